@@ -1,0 +1,1 @@
+"""Turns what the checks found into a verdict, and into text for people and CI servers."""

@@ -1,0 +1,89 @@
+"""The failures of an earlier JSON report, which a run may repeat without failing."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+
+from harness.errors import UsageError
+from harness.reports.text import printable
+from harness.results import CheckResult, Finding, Mended
+
+_NEWEST_FORMAT = 1
+_MEND = "Make one with `budget-harness verify --json FILE`."
+
+
+class _Violation(msgspec.Struct):
+    kind: str
+    workload: str | None = None
+
+
+class _Check(msgspec.Struct):
+    violations: list[_Violation] = []
+
+
+class _Report(msgspec.Struct):
+    """The part of a report that a baseline needs, so that one trimmed by hand still loads."""
+
+    checks: dict[str, _Check]
+
+
+class _Version(msgspec.Struct):
+    format: int = 1
+
+
+class Failure(NamedTuple):
+    check: str
+    kind: str
+    workload: str  # printable, so that a name which JSON cannot hold still equals itself
+
+
+class Baseline:
+    def __init__(self, failures: frozenset[Failure] = frozenset()) -> None:
+        self.failures = failures
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        failures = set()
+        for check, result in _read(path).checks.items():
+            for violation in result.violations:
+                if violation.workload is None:
+                    raise UsageError(
+                        f"{path}: the {violation.kind!r} violation of {check!r} names no workload, "
+                        f"so as a baseline it would hide new failures of that kind. {_MEND}"
+                    )
+                failures.add(Failure(check, violation.kind, printable(violation.workload)))
+        return cls(frozenset(failures))
+
+    def knows(self, check: str, finding: Finding) -> bool:
+        return _failure(check, finding) in self.failures
+
+    def mended(self, checks: dict[str, CheckResult]) -> list[Mended]:
+        """The known failures that went away. A workload that reached no verdict proves nothing."""
+        seen = {_failure(name, finding) for name, result in checks.items() for finding in result.violations}
+        decided = {
+            (name, printable(workload))
+            for name, result in checks.items()
+            for workload, verdict in result.workloads.items()
+            if verdict in ("pass", "fail")
+        }
+        gone = sorted(self.failures - seen)
+        return [Mended(*failure) for failure in gone if (failure.check, failure.workload) in decided]
+
+
+def _failure(check: str, finding: Finding) -> Failure:
+    return Failure(check, finding.kind, printable(finding.workload))
+
+
+def _read(path: str | Path) -> _Report:
+    try:
+        document = json.loads(Path(path).read_bytes())
+        version = msgspec.convert(document, _Version).format
+        if version > _NEWEST_FORMAT:
+            raise UsageError(f"{path}: the baseline has the newer format {version}. Upgrade budget-harness.")
+        return msgspec.convert(document, _Report)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read the baseline: {error.strerror}. {_MEND}") from error
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise UsageError(f"{path}: the baseline is not a JSON report: {error}. {_MEND}") from error

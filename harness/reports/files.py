@@ -1,0 +1,44 @@
+"""Writes a report to a file. Each format's library is imported only when that format is asked for."""
+
+from pathlib import Path
+
+import msgspec
+
+from harness.errors import UsageError
+from harness.results import Report
+
+
+def write_json(report: Report, path: str | Path) -> None:
+    document = msgspec.json.encode(_fit_for_json(msgspec.to_builtins(report)))
+    _write(msgspec.json.format(document) + b"\n", path)
+
+
+def write_junit(report: Report, path: str | Path) -> None:
+    from harness.reports import junit
+
+    _write(junit.render(report), path)
+
+
+def write_html(report: Report, path: str | Path) -> None:
+    from harness.reports import page
+
+    _write(page.render(report).encode(), path)
+
+
+def _fit_for_json(value: object) -> object:
+    """Spell out lone surrogates, which strict JSON readers refuse. All other text stays exact."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_fit_for_json(key): _fit_for_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_fit_for_json(item) for item in value]
+    return value
+
+
+def _write(content: bytes, path: str | Path) -> None:
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot write the report: {error}. Choose another path.") from error

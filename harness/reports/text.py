@@ -1,0 +1,14 @@
+"""Makes text from a target or a user safe and short enough to show."""
+
+
+def printable(text: str) -> str:
+    """Spell out, as Python would, what a terminal would obey or a file could not hold."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def clipped(text: str, limit_chars: int = 2000) -> str:
+    """Printable text that ends in "..." if there was more than the limit."""
+    text = printable(text[: limit_chars + 1])
+    return text if len(text) <= limit_chars else text[: limit_chars - 3] + "..."

@@ -1,0 +1,33 @@
+"""The one verdict of a whole run, and the exit status that goes with it."""
+
+from harness.results import CheckResult, Verdict
+
+_EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "not_applicable": 3}
+
+
+def standing(result: CheckResult) -> Verdict:
+    """What a check counts as once the failures that the baseline knows are set aside."""
+    if any(not finding.known for finding in result.violations):
+        return "fail"
+    if result.verdict == "fail" and not result.violations:
+        return "fail"
+    if result.verdict == "inconclusive" or "inconclusive" in result.workloads.values():
+        return "inconclusive"
+    return "not_applicable" if result.verdict == "not_applicable" else "pass"
+
+
+def nothing_applied(checks: dict[str, CheckResult]) -> bool:
+    return all(standing(result) == "not_applicable" for result in checks.values())
+
+
+def overall(checks: dict[str, CheckResult]) -> Verdict:
+    standings = {standing(result) for result in checks.values()}
+    if "fail" in standings:
+        return "fail"
+    if "inconclusive" in standings or nothing_applied(checks):
+        return "inconclusive"
+    return "pass"
+
+
+def exit_status(verdict: Verdict) -> int:
+    return _EXIT_STATUS[verdict]

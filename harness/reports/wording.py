@@ -1,0 +1,106 @@
+"""The phrases that every report shares. All of them are printable."""
+
+import shlex
+
+from harness.reports.text import clipped, printable
+from harness.reports.verdict import nothing_applied, standing
+from harness.results import CheckResult, Finding, Mended, Report, Verdict
+
+LABELS: dict[str, str] = {
+    "pass": "pass",
+    "fail": "fail",
+    "known": "known",
+    "inconclusive": "inconclusive",
+    "not_applicable": "n/a",
+}
+NOT_REPRODUCED = "It was seen once and did not reproduce."
+_NAMES_SHOWN = 3
+
+
+def status(result: CheckResult) -> str:
+    """A key of LABELS: the check's standing, or "known" if it passes only thanks to the baseline."""
+    verdict = standing(result)
+    return "known" if verdict == "pass" and result.violations else verdict
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def figure(amount: float) -> str:
+    """An amount, never rounded: the difference in its last digit may be the fault."""
+    return clipped(repr(amount).removesuffix(".0"), 40)
+
+
+def headline(finding: Finding) -> str:
+    return f"{finding.kind}. {clipped(finding.message)}"
+
+
+def origin(finding: Finding) -> str:
+    return f"{clipped(finding.workload)}, run {finding.run:,}, {duration(finding.seconds)}"
+
+
+def next_step(finding: Finding) -> tuple[str, str] | None:
+    """The subcommand that shows this finding again, and its whole command line for a shell."""
+    can_replay = finding.replay and (finding.reproduced or not finding.history)
+    verb, path = ("replay", finding.replay) if can_replay else ("judge", finding.history)
+    if not path:
+        return None
+    if path.startswith("-"):
+        path = f"./{path}"
+    return verb, printable(shlex.join(["budget-harness", verb, path]))
+
+
+def outcome(result: CheckResult) -> str:
+    """What a check found, why it could not decide, and what it covered."""
+    parts = []
+    if result.violations:
+        kinds = ", ".join(dict.fromkeys(finding.kind for finding in result.violations))
+        failed = counted(len({finding.workload for finding in result.violations}), "workload")
+        known = sum(finding.known for finding in result.violations)
+        parts.append(f"{kinds} in {failed}" + (f", {known} known" if known else ""))
+    if result.reason:
+        parts.append(clipped(result.reason))
+    elif undecided := [name for name, verdict in result.workloads.items() if verdict == "inconclusive"]:
+        parts.append(f"undecided: {_some(undecided)}")
+    if result.covered and not parts:
+        parts.append(clipped(result.covered))
+    return "; ".join(parts)
+
+
+def exceptions(result: CheckResult) -> str:
+    most_first = sorted(result.exceptions.items(), key=lambda item: -item[1])
+    return _some([f"{name} x{count:,}" for name, count in most_first])
+
+
+def conclusion(report: Report) -> str:
+    """Why the run has its verdict."""
+
+    def named(verdict: Verdict) -> list[str]:
+        return [name for name, result in report.checks.items() if standing(result) == verdict]
+
+    if nothing_applied(report.checks):
+        return "nothing applied to this target"
+    parts = []
+    if failed := named("fail"):
+        parts.append(f"{', '.join(failed)} failed")
+    if undecided := named("inconclusive"):
+        parts.append(f"{', '.join(undecided)} could not decide")
+    if passed := [result for result in report.checks.values() if status(result) == "pass"]:
+        parts.append(f"{counted(len(passed), 'check')} passed")
+    if known := sum(finding.known for result in report.checks.values() for finding in result.violations):
+        parts.append(f"{counted(known, 'failure')} known from the baseline")
+    return printable("; ".join(parts))
+
+
+def mended(entry: Mended) -> str:
+    return clipped(f"{entry.check}: {entry.kind} in {entry.workload}")
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(clipped(name, 100) for name in names[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
