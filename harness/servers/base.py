@@ -4,7 +4,10 @@ from typing import Protocol
 
 
 class Server(Protocol):
-    """A server that this process started, on a loopback TCP port, behind a random password."""
+    """A server that this process started, on a loopback TCP port, behind a random password.
+
+    A method raises `Inconclusive` if the server fails or does not answer in time.
+    """
 
     port: int
 
@@ -12,16 +15,22 @@ class Server(Protocol):
         """End every client's session and give the URL of an empty database, with the settings as new."""
 
     def wipe(self) -> None:
-        """Lose all stored data and leave the clients connected."""
+        """Lose all stored data. Clients stay connected, unless they hold a table in an open transaction."""
 
     def hold_background_writes(self) -> None:
-        """Pause whatever would make unsynced commits durable by luck, until `crash` or `fresh_url`."""
+        """Make all so far durable, then pause what would save later unsynced commits by luck.
+
+        The pause lasts until `crash` or `fresh_url`.
+        """
 
     def crash(self) -> None:
         """Kill every process of the server at once, start it again on the same port and wait for it."""
 
     def session(self, client_port: int) -> int | None:
-        """The id of the session that serves this client port, or None once it has gone."""
+        """The id of the session that serves this client port, or None once it has gone.
+
+        PostgreSQL has no session for a client until that client has logged in.
+        """
 
     def is_blocked(self, session: int) -> bool:
         """Whether the session waits inside the server for another one."""
