@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ class Keeper:
     def __init__(self) -> None:
         self._creator_pid = os.getpid()
         self._owner: tuple[int, int] | None = None
+        self.on_close: Callable[[], object] = lambda: None
         self._channel, keeper_end = socket.socketpair()
         self._channel.settimeout(TIMEOUT_S)
         self._replies = self._channel.makefile("rb")
@@ -96,9 +98,10 @@ class Keeper:
         self._ask("kill")
 
     def close(self) -> None:
-        """Stop the server and remove the folder. In a fork of the creator it does nothing."""
+        """Call `on_close`, stop the server and remove the folder. In a fork it does nothing."""
         if os.getpid() != self._creator_pid:
             return
+        self.on_close()
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
         self._process.wait(TIMEOUT_S)

@@ -81,8 +81,7 @@ class PostgreSQL:
         # A synchronous commit that wrote to the WAL flushes all before it, so the set-up is durable.
         self._ask(f"COMMENT ON DATABASE {DATABASE} IS 'budget-harness'")
         find_wal_writer = "SELECT pid FROM pg_stat_get_activity(NULL) WHERE backend_type = 'walwriter'"
-        wait_until(lambda: self._ask(find_wal_writer), "PostgreSQL's WAL writer to start")
-        self.pause(self._ask(find_wal_writer))
+        self.pause(wait_until(lambda: self._ask(find_wal_writer), "PostgreSQL's WAL writer to start"))
 
     def crash(self) -> None:
         self._keeper.kill()
@@ -110,7 +109,6 @@ class PostgreSQL:
 
     def close(self) -> None:
         self._keeper.close()
-        self._admin.close()
 
     def _stop_if_resting(self, pid: int) -> bool:
         """Stop one of our server's processes, unless it may hold a lock that would halt the whole server."""
@@ -147,6 +145,7 @@ class PostgreSQL:
             )
         except psycopg.Error as error:
             raise Inconclusive(f"The private PostgreSQL server cannot be reached: {error}") from error
+        self._keeper.on_close = self._admin.close
 
     def _ask(self, query: str, **parameters: int) -> Any:
         """Run SQL as the superuser and give the first value of its result, or None."""

@@ -19,6 +19,7 @@ from harness.servers.waiting import TIMEOUT_S
 ADMIN = "harness"
 TARGET = "target"
 DATABASE = "postgres"
+DEBIAN_VERSIONS = Path("/usr/lib/postgresql")
 
 SETTINGS = f"""
 listen_addresses = '{HOST}'
@@ -46,7 +47,7 @@ def program_folders() -> Iterator[Path]:
     with suppress(OSError, subprocess.SubprocessError):
         answer = subprocess.run(["pg_config", "--bindir"], capture_output=True, check=True, timeout=TIMEOUT_S)
         yield Path(os.fsdecode(answer.stdout.strip()))
-    yield from sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    yield from sorted(DEBIAN_VERSIONS.glob("*/bin"), reverse=True)
 
 
 def find_programs() -> Path:

@@ -58,6 +58,7 @@ class Redis:
             socket_timeout=TIMEOUT_S,
             retry=Retry(NoBackoff(), 0),
         )
+        keeper.on_close = self._admin.close
         keeper.make_folder()
         self._command = [program, str(keeper.folder / "redis.conf")]
         self._serve(empty=True)
@@ -104,7 +105,6 @@ class Redis:
 
     def close(self) -> None:
         self._keeper.close()
-        self._admin.close()
 
     def _serve(self, empty: bool) -> None:
         self._admin.connection_pool.disconnect()
