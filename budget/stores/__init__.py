@@ -1,0 +1,32 @@
+"""Where ledgers are kept. Each store's module, and its driver, loads when a location first needs it."""
+
+import os
+from importlib import import_module
+
+from budget.errors import LedgerError
+from budget.stores.base import Settings, Store
+
+_STORE_OF_SCHEME = {
+    "postgresql": "postgresql",
+    "postgres": "postgresql",
+    "redis": "redis",
+    "rediss": "redis",
+    "unix": "redis",
+}
+
+
+def store_at(location: str | os.PathLike[str], settings: Settings) -> Store:
+    """The store for a file's path or a server's URL, not yet connected."""
+    if not isinstance(location, str | os.PathLike) or not os.fspath(location):
+        raise ValueError("location must be a file's path or a server's URL")
+    location = os.fspath(location)
+    scheme, is_url, _ = location.partition("://")
+    kind = _STORE_OF_SCHEME.get(scheme) if is_url else "sqlite"
+    if kind is None:
+        raise ValueError("a ledger's URL starts with postgresql:// or redis://; for SQLite give a plain path")
+    try:
+        module = import_module(f"budget.stores.{kind}")
+    except ImportError as error:
+        raise LedgerError(f"{error}: install budget-harness with its [{kind}] extra") from error
+    store: Store = module.STORE(location, settings)
+    return store

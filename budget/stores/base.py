@@ -1,0 +1,86 @@
+"""What a store does: it loads, and it saves atomically and durably. It knows no rules."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from budget.errors import LedgerError, LedgerNotFound, LockTimeout, UnknownFormat
+from budget.records import AuditEntry, Call, Change, View, Wallet
+
+FORMAT_VERSION = 1
+
+
+class Settings(NamedTuple):
+    name: str
+    timeout_s: float
+    accept_data_loss: bool
+
+
+class Scan(NamedTuple):
+    wallet: Wallet
+    audit: Sequence[AuditEntry]
+    calls: Iterable[Call]  # in no order; good until `release`
+
+
+class Store(ABC):
+    """One connection to one budget, used by one thread at a time and disconnected after any error."""
+
+    driver_errors: tuple[type[Exception], ...]
+
+    def __init__(self, place: str, settings: Settings) -> None:
+        self.place = place  # for messages, so without a password
+        self.settings = settings
+
+    @abstractmethod
+    def create(self, wallet: Wallet) -> None:
+        """Store the wallet durably, unless one of this name is there."""
+
+    @abstractmethod
+    def load(self, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
+        """Connect if need be and begin a step, which `save` or `release` ends."""
+
+    @abstractmethod
+    def save(self, view: View, change: Change, before_commit: Callable[[], None]) -> bool:
+        """Write the change. False: the view had gone stale, and nothing was written."""
+
+    @abstractmethod
+    def scan(self, states: Sequence[str]) -> Scan:
+        """Connect if need be and begin one consistent reading of the calls in these states."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """End a step that writes nothing."""
+
+    @abstractmethod
+    def disconnect(self) -> None:
+        """Close the connection, if any, and so abandon any step."""
+
+    @abstractmethod
+    def explain(self, error: Exception) -> LedgerError:
+        """Our error for one of `driver_errors`."""
+
+    def __str__(self) -> str:
+        return f"ledger {self.settings.name!r} at {self.place}"
+
+    def not_found(self) -> LedgerNotFound:
+        return LedgerNotFound(f"there is no {self}: it was never created, or the store has lost it")
+
+    def calls_lost(self) -> LedgerNotFound:
+        return LedgerNotFound(f"the {self} has lost its calls: restore it from a backup")
+
+    def timed_out(self) -> LockTimeout:
+        return LockTimeout(f"the {self} stayed busy for {self.settings.timeout_s:g} s")
+
+    def require_format(self, version: int) -> None:
+        if version != FORMAT_VERSION:
+            raise UnknownFormat(
+                f"the {self} has format {version} and this release reads {FORMAT_VERSION}: "
+                "upgrade budget-harness"
+            )
+
+
+def pause_briefly() -> None:
+    """Sleep 0.1 to 2 ms. The span never grows, so a writer that has waited long is as likely to win."""
+    jitter = time.monotonic_ns() % 1999 / 1999
+    time.sleep(0.0001 + 0.0019 * jitter)
