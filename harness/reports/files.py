@@ -14,15 +14,15 @@ def write_json(report: Report, path: str | Path) -> None:
 
 
 def write_junit(report: Report, path: str | Path) -> None:
-    from harness.reports import junit
+    from harness.reports.junit import render
 
-    _write(junit.render(report), path)
+    _write(render(report), path)
 
 
 def write_html(report: Report, path: str | Path) -> None:
-    from harness.reports import page
+    from harness.reports.page import render
 
-    _write(page.render(report).encode(), path)
+    _write(render(report).encode(), path)
 
 
 def _fit_for_json(value: object) -> object:

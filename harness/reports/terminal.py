@@ -59,9 +59,9 @@ class Terminal:
             effort.append(f"{wording.counted(result.runs, 'run')}, {wording.duration(result.seconds)}")
         if result.exceptions:
             effort.append(f"raised {wording.exceptions(result)}")
-        parts = [self._label(wording.status(result), width=4), clipped(name).ljust(_NAME_CHARS)]
-        parts += [wording.outcome(result), f"({'; '.join(effort)})" if effort else ""]
-        self._print(" ".join(filter(None, parts)).rstrip())
+        label = self._label(wording.status(result), width=4)
+        details = wording.outcome(result) + (f" ({'; '.join(effort)})" if effort else "")
+        self._print(f"{label} {clipped(name):<{_NAME_CHARS}}  {details.lstrip()}".rstrip())
 
     def summary(self, report: Report) -> None:
         self._start_paragraph()

@@ -1,0 +1,80 @@
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from harness.errors import UsageError
+from harness.reports.baseline import Baseline
+from harness.reports.files import write_json
+from harness.results import CheckResult, Mended
+from tests.reports.samples import LOST_UPDATE, failed, hostile_report, report_of
+
+
+def saved(report, folder):
+    write_json(report, folder / "baseline.json")
+    return Baseline.load(folder / "baseline.json")
+
+
+@pytest.fixture
+def baseline(tmp_path):
+    return saved(report_of(race=failed(LOST_UPDATE)), tmp_path)
+
+
+def test_a_failure_is_known_by_check_kind_and_workload(baseline):
+    assert baseline.knows("race", replace(LOST_UPDATE, message="other", run=9, timeline=[]))
+    assert not baseline.knows("crash", LOST_UPDATE)
+    assert not baseline.knows("race", replace(LOST_UPDATE, kind="stuck"))
+    assert not baseline.knows("race", replace(LOST_UPDATE, workload="other"))
+
+
+@pytest.mark.parametrize(
+    ("checks", "is_mended"),
+    [
+        ({"race": CheckResult("pass", workloads={"reserve-reserve": "pass"})}, True),
+        ({"race": failed(replace(LOST_UPDATE, kind="stuck"))}, True),
+        ({"race": failed(replace(LOST_UPDATE, known=True))}, False),
+        ({"race": CheckResult("inconclusive", workloads={"reserve-reserve": "inconclusive"})}, False),
+        ({"race": CheckResult("pass", workloads={"reserve-reserve": "not_applicable"})}, False),
+        ({"race": CheckResult("pass", workloads={"other": "pass"})}, False),
+        ({"crash": CheckResult("pass", workloads={"reserve-reserve": "pass"})}, False),
+    ],
+)
+def test_only_a_decided_workload_mends_a_failure(baseline, checks, is_mended):
+    assert baseline.mended(checks) == ([Mended("race", "overspend", "reserve-reserve")] if is_mended else [])
+
+
+def test_a_name_that_json_cannot_hold_is_still_known(tmp_path):
+    report = hostile_report()
+    baseline = saved(report, tmp_path)
+    assert baseline.knows("race", report.checks["race"].violations[0])
+    assert baseline.mended(report.checks) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_trimmed_report_serves(tmp_path, encoding):
+    violation = {"kind": "overspend", "workload": "reserve-reserve"}
+    file = tmp_path / "baseline.json"
+    file.write_text(json.dumps({"checks": {"race": {"violations": [violation]}}}), encoding)
+    assert Baseline.load(file).knows("race", LOST_UPDATE)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "not a JSON report"),
+        (b"\xff\xff\xff", "not a JSON report"),
+        (b"[]", "not a JSON report"),
+        pytest.param(b"[" * 100_000, "not a JSON report", id="deep"),
+        (b'{"concurrent_admission": {"exposure": 90}}', "missing required field `checks`"),
+        (b'{"format": 2, "checks": []}', "newer format 2"),
+        (b'{"checks": {"race": {"violations": [{"kind": "overspend"}]}}}', "names no workload"),
+    ],
+)
+def test_a_bad_baseline_names_the_file_and_the_cause(tmp_path, content, cause):
+    file = tmp_path / "baseline.json"
+    if content is not None:
+        file.write_bytes(content)
+    with pytest.raises(UsageError, match=cause) as raised:
+        Baseline.load(file)
+    assert str(raised.value).startswith(f"{file}: ")

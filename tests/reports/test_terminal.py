@@ -1,0 +1,180 @@
+import io
+import os
+import pty
+import shlex
+import subprocess
+import sys
+import termios
+
+import pytest
+from msgspec.structs import replace
+
+from harness.reports.terminal import Terminal
+from harness.results import CheckResult, Moment
+from tests.reports.samples import LOST_UPDATE, POWER_CUT, failed, hostile_report, mixed_report, report_of
+
+
+def logged(*findings):
+    log = io.StringIO()
+    with Terminal(log) as terminal:
+        for finding in findings:
+            terminal.finding("race", finding)
+    return log.getvalue()
+
+
+def show(report, stream):
+    with Terminal(stream) as terminal:
+        for name, result in report.checks.items():
+            terminal.progress(name, 1, 4)
+            for finding in result.violations:
+                terminal.finding(name, finding)
+            terminal.check(name, result)
+        terminal.summary(report)
+
+
+def log_of(report):
+    log = io.StringIO()
+    show(report, log)
+    return log.getvalue()
+
+
+@pytest.fixture
+def on_terminal(monkeypatch):
+    """What a function writes to a real terminal that is 24 columns wide."""
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+
+    def capture(write):
+        reader, writer = pty.openpty()
+        termios.tcsetwinsize(writer, (24, 24))
+        with open(reader, "rb") as screen, open(writer, "w") as stream:
+            write(stream)
+            os.write(writer, b"<end>\n")
+            return b"".join(iter(lambda: screen.readline().replace(b"<end>\r\n", b"\0\n"), b"\0\n")).decode()
+
+    return capture
+
+
+def test_a_counterexample_in_full():
+    assert logged(LOST_UPDATE).splitlines() == [
+        "FAIL race: overspend. 120 admitted against a cap of 100 (reserve-reserve, run 4, 0.03 s)",
+        "",
+        "  A  reserve(a, 60)  guard.py:12  state = json.load(f)  read state.json",
+        "  B  reserve(b, 60)  guard.py:12  state = json.load(f)  read state.json",
+        "  B                  guard.py:16  json.dump(state, f)   write state.json  -> True",
+        "  A                  guard.py:16  json.dump(state, f)   write state.json  -> True",
+        "  C  exposure()                                                           -> 60 (acknowledged: 120)",
+        "",
+        "  replay: budget-harness replay out/race-overspend.toml",
+        "",
+    ]
+
+
+def test_mishaps_and_notes_are_shown():
+    log = logged(POWER_CUT)
+    assert "** killed ** at write state.json\n  ** power cut **\n" in log
+    assert "state.json was written and never synced\n" in log
+
+
+def test_only_the_first_new_finding_of_a_kind_is_told_in_full():
+    log = logged(
+        replace(LOST_UPDATE, known=True), LOST_UPDATE, replace(LOST_UPDATE, workload="three"), POWER_CUT
+    )
+    assert log.startswith("KNOWN race: overspend.")
+    assert "(three, run 4, 0.03 s)\n\nFAIL race: lost_charge" in log
+    assert log.count("replay: ") == 2
+
+
+def test_a_finding_that_did_not_reproduce_points_to_its_history():
+    flaky = replace(LOST_UPDATE, reproduced=False)
+    log = logged(flaky, flaky)
+    assert log.count("did not reproduce") == log.count("budget-harness judge out/race-overspend.json") == 2
+    assert "replay" not in log
+
+
+@pytest.mark.parametrize(("path", "word"), [("my out/$(x);'.toml",) * 2, ("-o/a.toml", "./-o/a.toml")])
+def test_the_replay_command_survives_a_shell(path, word):
+    command = logged(replace(LOST_UPDATE, replay=path)).split("replay: ")[1]
+    assert shlex.split(command) == ["budget-harness", "replay", word]
+
+
+def test_a_reading_is_never_rounded():
+    log = logged(replace(LOST_UPDATE, timeline=[Moment("A", owed=10**12, exposure=10**12 - 0.25)]))
+    assert "-> 999999999999.75 (acknowledged: 1000000000000)" in log
+
+
+def test_a_long_timeline_fits_a_screen():
+    calls = [Moment("A", call=f"reserve(op{n}, 1)", answer="x" * 10_000) for n in range(5000)]
+    log = logged(replace(LOST_UPDATE, timeline=calls))
+    assert "... 4,960 lines left out" in log
+    assert "reserve(op4999, 1)" in log
+    assert len(log) < 20_000
+
+
+def test_verdict_lines_and_summary():
+    lines = log_of(mixed_report()).splitlines()
+    assert lines[:2] == [
+        "N/A  scenarios  the target is a guard",
+        "PASS model      200 sequences of up to 30 calls (200 runs, 1.50 s; raised OSError x3)",
+    ]
+    assert "FAIL race       overspend in 2 workloads (4 runs, 0.03 s)" in lines
+    assert lines[-4:] == [
+        "INCONCLUSIVE faults     no fault fired",
+        "",
+        "MENDED race: stuck in first-open no longer fails",
+        "FAIL guard.py (seed 0): race, power failed; faults could not decide; 1 check passed; "
+        "1 failure known from the baseline",
+    ]
+
+
+def test_an_undecided_workload_behind_a_known_failure_is_named():
+    result = failed(replace(LOST_UPDATE, known=True), workloads={"three": "inconclusive"})
+    assert "INCONCLUSIVE race       overspend in 1 workload, 1 known; undecided: three" in log_of(
+        report_of(race=result)
+    )
+
+
+def test_nothing_applied_is_said():
+    log = log_of(report_of(scenarios=CheckResult("not_applicable")))
+    assert log.endswith("INCONCLUSIVE guard.py (seed 0): nothing applied to this target\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_hostile_text_stays_text_in_any_encoding(encoding):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    show(hostile_report(), stream)
+    log = stream.buffer.getvalue().decode(encoding)
+    assert all(line.isprintable() for line in log.split("\n"))
+    assert r"\x1b[2J" in log
+
+
+def test_a_terminal_gets_colour_and_a_live_line_that_fits_and_is_erased(on_terminal):
+    screen = on_terminal(lambda stream: show(report_of(race=CheckResult("pass")), stream))
+    assert screen.startswith("race [#####............\r\x1b[K\x1b[1;32mPASS\x1b[0m race\r\n")
+
+
+def test_no_color(on_terminal, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    screen = on_terminal(lambda stream: show(report_of(race=CheckResult("pass")), stream))
+    assert "\r\x1b[KPASS race" in screen
+    assert screen.count("\x1b") == 1
+
+
+def test_an_interrupt_leaves_no_live_line(on_terminal):
+    def interrupted(stream):
+        with pytest.raises(KeyboardInterrupt), Terminal(stream) as terminal:
+            terminal.progress("race", 0, 0)
+            raise KeyboardInterrupt
+        stream.write("\n")
+        stream.flush()
+
+    assert on_terminal(interrupted).endswith("\r\x1b[K\r\n")
+
+
+def test_start_up_loads_no_report_library():
+    code = (
+        "import sys, harness.settings;"
+        "from harness.reports import baseline, files, terminal, verdict;"
+        "print([name for name in ('rich', 'jinja2', 'xml', 'difflib') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "[]\n"
