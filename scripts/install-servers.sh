@@ -33,7 +33,7 @@ as_root() {
 
 apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
-        apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "$@" >/dev/null
+        apt-get install -y -qq --no-install-recommends --no-upgrade -o DPkg::Lock::Timeout=120 "$@" >/dev/null
 }
 
 # Debian's server package would create a cluster and enable a service. Unpacking it does neither.

@@ -14,6 +14,7 @@ import pytest
 from harness import servers
 from harness.errors import Inconclusive
 from harness.servers.waiting import wait_until
+from tests.servers.processes import is_running
 
 KINDS = ["postgresql", "redis"]
 
@@ -69,15 +70,8 @@ def server_folder(starter):
     return None
 
 
-def is_running(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def assert_all_goes(processes, folder):
-    wait_until(lambda: not any(map(is_running, processes)), "the processes to end")
+    wait_until(lambda: not any(is_running(process.pid) for process in processes), "the processes to end")
     assert not folder.exists()
 
 
@@ -94,7 +88,7 @@ def test_a_server_is_private_and_lasts_until_close(launch, kind):
     sockets = processes[1].net_connections("all")
     assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert tell(starter, "close") == "closed"
-    assert not any(map(is_running, processes))
+    assert not any(is_running(process.pid) for process in processes)
     assert not folder.exists()
 
 
