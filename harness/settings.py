@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from harness.errors import UsageError
 from harness.results import CHECKS
+from harness.targets.spec import parse_command
 
 PATH_OPTIONS = ("baseline", "out", "json", "junit", "html", "scenarios", "golden")
 
@@ -87,9 +88,9 @@ def _from_pyproject(start: Path) -> dict[str, Any]:
         if os.path.isfile(file):
             try:
                 options = _validated(_read_table(file), word_joiner="-")
+                return _rebased(options, folder, Path(*[os.pardir] * levels_up))
             except UsageError as error:
                 raise UsageError(f"{file}: {error}") from error
-            return _rebased(options, folder, Path(*[os.pardir] * levels_up))
     return {}
 
 
@@ -120,10 +121,8 @@ def _validated(options: dict[str, object], word_joiner: str = "_") -> dict[str, 
             raise UsageError(f"{key.replace('_', '-')} must be {wanted}, not {value!r}.") from None
         if field in ("only", "skip"):
             valid[field] = _check_names(valid[field])
-    if "command" in valid:
-        if "target" in valid:
-            raise UsageError("Both a target and a command are given. Keep one of them.")
-        _words(valid["command"])
+    if "command" in valid and "target" in valid:
+        raise UsageError("Both a target and a command are given. Keep one of them.")
     return valid
 
 
@@ -142,26 +141,13 @@ def _known(what: str, name: str, choices: Sequence[str]) -> str:
     raise UsageError(f"There is no {what} {name!r}. {mend}")
 
 
-def _words(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise UsageError(f"Cannot split the command {command!r}: {error}. Mend its quotes.") from error
-    if not words:
-        raise UsageError("The command is blank. Name a program.")
-    return words
-
-
 def _rebased(options: dict[str, Any], folder: Path, way_there: Path) -> dict[str, Any]:
     """Make what is relative to the file's folder relative to where the search started."""
     rebased = options | {key: str(way_there / options[key]) for key in PATH_OPTIONS if key in options}
     target = options.get("target", "")
-    if target.endswith(".py") or target.rpartition(":")[0].endswith(".py"):
+    if ".py:" in f"{target.lower()}:":
         rebased["target"] = str(way_there / target)
-    if "command" in options and way_there.parts:
-        program, *arguments = _words(options["command"])
-        # As in a shell, a program without a slash is looked up on PATH.
-        words = [str(way_there / program) if "/" in program else program]
-        words += [str(way_there / word) if os.path.isfile(folder / word) else word for word in arguments]
-        rebased["command"] = shlex.join(words)
+    if "command" in options:
+        words = parse_command(options["command"], folder).command
+        rebased["command"] = shlex.join(words) if way_there.parts else options["command"]
     return rebased

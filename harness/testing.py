@@ -12,8 +12,10 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -25,6 +27,7 @@ from harness.reports.baseline import Baseline
 from harness.reports.wording import outcome
 from harness.results import CheckResult, Report
 from harness.scenario.bundled import SCENARIOS
+from harness.scenario.files import scenario_paths
 from harness.settings import Settings, load_settings
 
 Case = Callable[[Path], None]  # runs one test, given a scratch folder
@@ -50,7 +53,7 @@ def suite(target: str | Path | None = None, **options: object) -> Callable[..., 
     if "scenarios" in settings.checks:
         folder = command.folder / (settings.scenarios or SCENARIOS)
         # A scenario that only the golden file lists has no test of its own: check-scenarios fails for it.
-        cases |= {f"scenario-{file.stem}": partial(_scenario, command, file.stem) for file in _tomls(folder)}
+        cases |= {f"scenario-{name}": partial(_scenario, command, name) for name in scenario_paths(folder)}
     cases |= {f"check-{check}": partial(_check, command, check) for check in settings.checks}
     return _test_of(cases)
 
@@ -65,7 +68,8 @@ def regressions(
     if unfit := sorted(set(options) - set(_TARGET_OPTIONS)):
         raise UsageError(f"A replay has no option {unfit[0]!r}. Choose from {', '.join(_TARGET_OPTIONS)}.")
     command = _Command(_calling_folder(), target, options)
-    return _test_of({file.stem: partial(_replay, command, file) for file in _tomls(command.folder / folder)})
+    files = scenario_paths(command.folder / folder)
+    return _test_of({name: partial(_replay, command, file) for name, file in files.items()})
 
 
 class _Ended(NamedTuple):
@@ -102,6 +106,7 @@ class _Command:
             # -P: a harness.py or budget.py in the folder must not take the place of ours.
             [sys.executable, "-P", "-m", "harness", *arguments],
             cwd=self.folder,
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -175,11 +180,11 @@ def _replay(command: _Command, file: Path, scratch: Path) -> None:
         ended.fail()
 
 
-def _tomls(folder: Path) -> list[Path]:
-    files = sorted(folder.glob("*.toml"))
-    if not files:
-        raise UsageError(f"{folder}: found no .toml file, so there is nothing to test. Check the path.")
-    return files
+def _environment() -> dict[str, str]:
+    """An adapter may import whatever its test could, such as the folders of pytest's `pythonpath`."""
+    # pytest puts its folders before the standard library; the new interpreter finds the rest by itself.
+    added = takewhile(lambda path: path != sysconfig.get_path("stdlib"), sys.path)
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, added))}
 
 
 def _calling_folder() -> Path:

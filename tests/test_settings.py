@@ -69,10 +69,8 @@ def test_a_file_target_is_relative_to_the_file(project, stored, settled):
 def test_the_files_of_a_command_are_relative_to_the_file(project, tmp_path):
     (tmp_path / "my guard.js").touch()
     project("""command = "node 'my guard.js' --quiet" """)
-    assert load_settings({}).command == "node '../../my guard.js' --quiet"
-    project('command = "./bin/guard"')
-    assert load_settings({}).command == "../../bin/guard"
-    assert load_settings({}, tmp_path).command == "./bin/guard"
+    assert load_settings({}).command == f"node '{tmp_path}/my guard.js' --quiet"
+    assert load_settings({}, tmp_path).command == "node 'my guard.js' --quiet"
 
 
 def test_a_target_and_a_command_override_each_other(project):
@@ -124,7 +122,7 @@ def test_a_file_saved_on_windows(project):
         ("only = [1]", "only must be a list of check names"),
         ('target = "redis"\ncommand = "x"', "Both a target and a command"),
         ('command = "node \'x"', "No closing quotation"),
-        ('command = " "', "blank"),
+        ('command = " "', "empty"),
         ("seed = ", "line 2"),
         ("[tool.budget_harness]", "Rename"),
     ],
