@@ -1,0 +1,101 @@
+"""What can be said of a call without the model: did it finish, and has its answer the right shape?"""
+
+from harness.history import Call, History, Snapshot, Violation, ViolationKind
+from harness.judge.findings import describe, gravest, quote
+from harness.judge.model import OUTCOMES, STATE_AFTER
+
+READINGS = ("exposure", "snapshot")
+
+
+def answered(call: Call, is_ledger: bool) -> bool:
+    """Did it return an answer of the right shape? The model takes any other call as interrupted."""
+    if call.status != "returned":
+        return False
+    name, answer = call.name, call.answer
+    if name == "exposure":
+        return type(answer) is int or (not is_ledger and type(answer) is float and answer == answer)
+    if name == "snapshot":
+        return isinstance(answer, Snapshot)
+    if is_ledger:
+        return name == "open" or answer in OUTCOMES.get(name, ())
+    return name != "reserve" or type(answer) is bool
+
+
+def ran_alone(calls: list[Call]) -> list[bool]:
+    """For each call, whether no other ran at any moment between its start and its end."""
+    alone = [False] * len(calls)
+    starts = [call.start for call in calls]
+    busy_until = float("-inf")
+    previous = 0
+    for index in sorted(range(len(calls)), key=starts.__getitem__):
+        call = calls[index]
+        if call.start > busy_until:
+            alone[index] = True
+        else:
+            alone[previous] = False
+        if call.end > busy_until:
+            busy_until = call.end
+        previous = index
+    return alone
+
+
+def unfinished_call(history: History) -> Violation | None:
+    """The gravest hang, death or unexcused exception."""
+    calls = history.calls
+    suspects = [index for index, call in enumerate(calls) if call.status not in ("returned", "killed")]
+    if not suspects:
+        return None
+    alone = ran_alone(calls)
+    reopened = _on_reopened_handles(calls)
+    return gravest(_judge_ending(calls[index], index, alone[index], index in reopened) for index in suspects)
+
+
+def _judge_ending(call: Call, index: int, alone: bool, reopened: bool) -> Violation | None:
+    kind: ViolationKind
+    if call.status == "hung":
+        return Violation("stuck", f"{describe(call)} never finished", index)
+    if call.status == "died":
+        kind = "unrecoverable" if call.name == "open" or call.name in READINGS else "wrong_answer"
+        cause = f": {quote(call.error)}" if call.error else ""
+        return Violation(kind, f"{describe(call)} ended its own process{cause}", index)
+    if call.bad_amount or call.faulted or call.recovering or not alone:
+        return None
+    unreadable = call.name == "open" or (call.name in READINGS and reopened)
+    kind = "unrecoverable" if unreadable else "wrong_answer"
+    return Violation(kind, f"{describe(call)} raised {quote(call.error or 'an exception')}", index)
+
+
+def _on_reopened_handles(calls: list[Call]) -> set[int]:
+    """The calls whose handle was opened after a kill or a fault."""
+    harmed = False
+    opened_after_harm: dict[str, bool] = {}
+    found = set()
+    for index, call in enumerate(calls):
+        if call.name == "open" or call.worker not in opened_after_harm:
+            opened_after_harm[call.worker] = harmed
+        if opened_after_harm[call.worker]:
+            found.add(index)
+        harmed = harmed or call.faulted or call.status in ("killed", "died")
+    return found
+
+
+def malformed_answer(call: Call, index: int, is_ledger: bool) -> Violation:
+    if call.name == "exposure":
+        expected = "an int" if is_ledger else "a number"
+    elif call.name == "snapshot":
+        expected = "cap, exposure, remaining, frozen and calls"
+    elif is_ledger:
+        expected = "one of " + ", ".join(OUTCOMES.get(call.name, ()))
+    else:
+        expected = "True or False"
+    return Violation(
+        "wrong_answer", f"{describe(call)} gave {quote(call.answer)}, expected {expected}", index
+    )
+
+
+def accepted_bad_amount(call: Call, is_ledger: bool) -> bool:
+    if call.status != "returned":
+        return False
+    if is_ledger:
+        return not answered(call, is_ledger) or call.answer in tuple(STATE_AFTER)
+    return call.answer is not False

@@ -1,0 +1,120 @@
+"""Saves a history as JSON, and loads one for judging again."""
+
+import codecs
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from harness.errors import UsageError
+from harness.history import Call, History
+from harness.judge.findings import quote
+
+FORMAT = 1
+SIZE_LIMIT_BYTES = 256 * 2**20
+AMOUNT_LIMIT = 10**12
+TICK_LIMIT = 2**63
+_CALL_NAMES = {
+    "ledger": ("open", "reserve", "claim", "reconcile", "cancel", "exposure", "snapshot"),
+    "guard": ("open", "reserve", "settle", "release", "exposure"),
+}
+_LEAST_AMOUNT = {"reserve": 1, "claim": 1, "reconcile": 0, "settle": 0}
+_MEND = "Mend the file, or record the history again."
+
+
+class _Version(msgspec.Struct):
+    format: int = FORMAT
+
+
+def save_history(history: History, path: Path | str) -> None:
+    """Writes one call a line, so that the file can be read, searched and compared."""
+    head = msgspec.json.encode(
+        {"format": history.format, "kind": history.kind, "cap": history.cap, "idempotent": history.idempotent}
+    )
+    calls = b",\n".join(_encode_call(call) for call in history.calls)
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(head[:-1] + b',"calls":[\n' + calls + b"\n]}\n")
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be written: {error.strerror}. Choose another path.") from error
+
+
+def _encode_call(call: Call) -> bytes:
+    if isinstance(call.answer, float) and not math.isfinite(call.answer):
+        # JSON has no word for these. Any amount beyond all others is judged as infinity is.
+        answer = "nan" if math.isnan(call.answer) else math.copysign(sys.float_info.max, call.answer)
+        call = msgspec.structs.replace(call, answer=answer)
+    return msgspec.json.encode(call)
+
+
+def load_history(path: Path | str) -> History:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(SIZE_LIMIT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}. Give the path of a history.") from error
+    if len(data) > SIZE_LIMIT_BYTES:
+        raise UsageError(
+            f"{path}: is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB. Record a shorter history."
+        )
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        version = msgspec.json.decode(data, type=_Version).format
+        if version != FORMAT:
+            raise UsageError(
+                f"{path}: has format {version}, and this release reads {FORMAT}. Upgrade budget-harness."
+            )
+        history = msgspec.json.decode(data, type=History)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: is not a history in UTF-8 JSON: {quote(error)}. {_MEND}") from error
+    for problem in _problems(history):
+        raise UsageError(f"{path}: {problem}. {_MEND}")
+    return history
+
+
+def _problems(history: History) -> Iterator[str]:
+    if not 1 <= history.cap <= AMOUNT_LIMIT:
+        yield f"the cap {history.cap} is not within 1..10^12"
+    if not history.calls:
+        yield "it holds no calls"
+    previous_start = -TICK_LIMIT
+    for index, call in enumerate(history.calls):
+        if call.name not in _CALL_NAMES[history.kind]:
+            yield f"call {index} is {call.name}, which a {history.kind} does not have"
+        if not -TICK_LIMIT <= call.start <= call.end <= TICK_LIMIT:
+            yield f"call {index} ends before it starts, or its ticks exceed 64 bits"
+        if call.start < previous_start:
+            yield f"call {index} starts before call {index - 1}, but calls are ordered by start"
+        previous_start = call.start
+        if call.name not in ("open", "exposure", "snapshot") and not call.op:
+            yield f"call {index} names no op"
+        least = _LEAST_AMOUNT.get(call.name)
+        if least is not None and not call.bad_amount and not least <= call.amount <= AMOUNT_LIMIT:
+            yield f"call {index} has the amount {call.amount}, which is not within {least}..10^12"
+    if history.kind == "guard":
+        yield from _misuses_of_guard(history)
+
+
+def _misuses_of_guard(history: History) -> Iterator[str]:
+    """Calls that a guard need not cope with, so that no verdict on them would mean anything."""
+    reserves: dict[str, Call] = {}
+    endings: dict[str, Call] = {}
+    admitted = set()
+    for index, call in enumerate(history.calls):
+        if call.bad_amount or call.name in ("open", "exposure"):
+            continue
+        what = f"call {index}, a {call.name} of {quote(call.op)},"
+        first = (reserves if call.name == "reserve" else endings).setdefault(call.op, call)
+        if first is not call and not history.idempotent:
+            yield f"{what} is a repeat, but the guard is not idempotent"
+        if (first.name, first.amount) != (call.name, call.amount):
+            yield f"{what} differs from an earlier {first.name} of that op"
+        if call.name == "reserve":
+            if call.answer is True:
+                admitted.add(call.op)
+        elif call.op not in admitted:
+            yield f"{what} follows no admission"
+        elif call.name == "settle" and call.amount > reserves[call.op].amount:
+            yield f"{what} charges more than was reserved"

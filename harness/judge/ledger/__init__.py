@@ -1,0 +1,1 @@
+"""Judges a ledger's answers. `decide` shows how the parts fit together."""

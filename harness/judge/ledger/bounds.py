@@ -1,0 +1,166 @@
+"""Safety violations that need no search: each op's calls alone bound its share of the exposure."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from harness.history import Call, History, Snapshot, Violation
+from harness.judge.conduct import answered
+from harness.judge.findings import describe, gravest, overspend, quote, wrong_reading
+from harness.judge.model import OUTCOMES, STATE_AFTER
+
+_PROGRESS = {"absent": 0, "reserved": 1, "unknown": 2, "cancelled": 2, "settled": 3}
+_BILLED = ("settled", "bound_breached")
+_by_end = attrgetter("end")
+
+
+class _Tally:
+    """Amounts that count from a moment on."""
+
+    def __init__(self, entries: list[tuple[int, int]]) -> None:
+        entries.sort()
+        self.moments = [moment for moment, _ in entries]
+        self.totals = [0, *accumulate(amount for _, amount in entries)]
+
+    def before(self, moment: int) -> int:
+        return self.totals[bisect_left(self.moments, moment)]
+
+    def through(self, moment: int) -> int:
+        return self.totals[bisect_right(self.moments, moment)]
+
+
+class _Bounds:
+    def __init__(self, lives: dict[str, list[Call]]) -> None:
+        self._holds: list[tuple[int, int]] = []  # certain from then on
+        self._breaches: list[tuple[int, int]] = []  # certain
+        self._refunds: list[tuple[int, int]] = []  # possible from then on
+        self._rises: list[tuple[int, int]] = []  # possible
+        self._falls: list[tuple[int, int]] = []  # certain
+        for life in lives.values():
+            changes = _possible_changes(life)
+            self._add_least(life, changes)
+            self._add_most(changes)
+        self.holds, self.breaches = _Tally(self._holds), _Tally(self._breaches)
+        self.refunds, self.rises, self.falls = _Tally(self._refunds), _Tally(self._rises), _Tally(self._falls)
+
+    def admitted_with(self, call: Call) -> int:
+        """The least that stood admitted once this reserve, or the one behind this claim, had gone through."""
+        breaches = self.breaches.before(call.start) if call.name == "reserve" else 0
+        return self.holds.through(call.end) + breaches - self.refunds.through(call.end)
+
+    def least(self, call: Call) -> int:
+        held = self.holds.before(call.start) + self.breaches.before(call.start)
+        return max(0, held - self.refunds.through(call.end))
+
+    def most(self, call: Call) -> int:
+        return self.rises.through(call.end) - self.falls.before(call.start)
+
+    def _add_least(self, life: list[Call], changes: list[Call]) -> None:
+        proofs = [call for call in life if call.answer in ("reserved", "existing", "claimed")]
+        if not proofs:
+            return
+        # `existing` may be a lie about the amount; the admission itself is the better witness.
+        proof = min([call for call in proofs if call.answer != "existing"] or proofs, key=_by_end)
+        share = proof.amount
+        self._holds.append((proof.end, share))
+        for call in changes:
+            after = _share_after(call)
+            if call.name != "reserve" and after < share:
+                self._refunds.append((max(call.start, proof.end), share - after))
+                share = after
+        breach = next((call for call in changes if call.answer in _BILLED), None)
+        if breach and breach.amount > proof.amount:
+            self._breaches.append((max(breach.end, proof.end), breach.amount - proof.amount))
+
+    def _add_most(self, changes: list[Call]) -> None:
+        endings = [call for call in changes if call.answer is not None and call.name != "reserve"]
+        ending = min(endings, key=_by_end) if endings else None
+        share = 0
+        for call in changes:
+            if _share_after(call) > share and (ending is None or call.start <= ending.end):
+                self._rises.append((call.start, _share_after(call) - share))
+                share = _share_after(call)
+        if ending:
+            self._falls.append((ending.end, share - _share_after(ending)))
+
+
+def _share_after(call: Call) -> int:
+    return 0 if call.name == "cancel" else call.amount
+
+
+def _possible_changes(life: list[Call]) -> list[Call]:
+    """The calls that changed the op's share, or may have. An interrupted one has no answer."""
+    answers = {call.answer for call in life}
+    claimable = "claimed" in answers or any(call.name == "claim" and call.answer is None for call in life)
+    may_take_effect = {
+        "reserve": "reserved" not in answers,
+        "reconcile": claimable and answers.isdisjoint(_BILLED),
+        "cancel": "claimed" not in answers,
+    }
+    return [
+        call
+        for call in life
+        if call.name != "claim"
+        and (may_take_effect[call.name] if call.answer is None else call.answer in STATE_AFTER)
+    ]
+
+
+def safety_violation(history: History) -> Violation | None:
+    lives: dict[str, list[Call]] = defaultdict(list)
+    answers = []
+    for index, call in enumerate(history.calls):
+        if call.name == "open" or call.bad_amount:
+            continue
+        if answered(call, True):
+            answers.append((index, call))
+        elif call.answer is not None:
+            call = replace(call, answer=None)
+        if call.name in OUTCOMES:
+            lives[call.op].append(call)
+    answers.sort(key=lambda pair: pair[1].end)
+    return gravest([*_out_of_bounds(answers, _Bounds(lives), history.cap), *_forgotten(answers)])
+
+
+def _out_of_bounds(answers: list[tuple[int, Call]], bounds: _Bounds, cap: int) -> Iterator[Violation]:
+    for index, call in answers:
+        reading = call.answer.exposure if isinstance(call.answer, Snapshot) else call.answer
+        if reading in ("reserved", "claimed"):
+            if bounds.admitted_with(call) > cap:
+                yield overspend(bounds.admitted_with(call), cap, index)
+        elif isinstance(reading, int):
+            least, most = bounds.least(call), bounds.most(call)
+            if not least <= reading <= most:
+                yield wrong_reading(reading, least, most, index)
+
+
+def _forgotten(answers: list[tuple[int, Call]]) -> Iterator[Violation]:
+    """Second claims, and ops that are seen in an earlier state than was acknowledged."""
+    acknowledged: dict[str, dict[str, int]] = {}  # op -> state -> since when; oldest op first
+    for index, call in answers:
+        if isinstance(call.answer, Snapshot):
+            states = {row.op: row.state for row in call.answer.calls}
+            for op, reached in acknowledged.items():
+                expected, seen = _state_before(reached, call.start), states.get(op, "absent")
+                if seen in _PROGRESS and _PROGRESS[seen] < _PROGRESS[expected]:
+                    shown = f"lacks {quote(op)}" if seen == "absent" else f"shows {quote(op)} as {seen}"
+                    yield Violation("lost_charge", f"snapshot {shown}, acknowledged as {expected}", index)
+                    break
+        elif call.answer in STATE_AFTER:
+            reached = acknowledged.setdefault(call.op, {})
+            if call.answer == "claimed" and "unknown" in reached:
+                yield Violation("double_dispatch", f"{quote(call.op)} was claimed twice", index)
+            reached.setdefault(STATE_AFTER[str(call.answer)], call.end)
+        elif call.answer in ("missing", "not_dispatched"):
+            expected = _state_before(acknowledged.get(call.op, {}), call.start)
+            if expected == "unknown" or (call.answer == "missing" and expected in ("reserved", "settled")):
+                message = f"{describe(call)} gave {call.answer}, but the op was acknowledged as {expected}"
+                yield Violation("lost_charge", message, index)
+
+
+def _state_before(reached: dict[str, int], moment: int) -> str:
+    states = [state for state, since in reached.items() if since < moment]
+    return max(states, key=_PROGRESS.__getitem__, default="absent")

@@ -1,0 +1,90 @@
+"""Words the dead end of a search that has run out of orders."""
+
+from bisect import bisect_left
+
+from harness.errors import Inconclusive
+from harness.history import History, Row, Snapshot, Violation
+from harness.judge.effort import Effort
+from harness.judge.findings import describe, quote, wrong_reading
+from harness.judge.ledger.search import Search
+from harness.judge.ledger.snapshots import same_row
+from harness.judge.ledger.steps import NEVER, Step, plan_steps
+from harness.judge.model import ABSENT, LedgerModel
+from harness.judge.prefix import until
+
+EXPLAINING_STEPS = 100_000
+
+
+def explain_first_dead_end(history: History) -> Violation | None:
+    """Blames the first answer that cannot be explained, where the search itself may have used later ones."""
+    effort = Effort(EXPLAINING_STEPS)
+    ends = sorted({call.end for call in history.calls if call.status == "returned"})
+
+    def search_until(moment: int) -> Search:
+        return Search(plan_steps(until(history, moment).calls), LedgerModel(history.cap), effort)
+
+    try:
+        first = bisect_left(ends, True, hi=len(ends) - 1, key=lambda end: not search_until(end).run(NEVER))
+        search = search_until(ends[first])
+        search.run(NEVER)
+    except Inconclusive:
+        return None
+    return explain_dead_end(search)
+
+
+def explain_dead_end(search: Search) -> Violation:
+    step = _blocked_step(search)
+    call, answer = step.call, step.call.answer
+    alternatives = search.alternatives[step.index]
+    reading = answer.exposure if isinstance(answer, Snapshot) else answer
+    exposures = [exposure for exposure in alternatives if isinstance(exposure, int)]
+    if isinstance(reading, int) and exposures:
+        least, most = (search.blur.least, search.blur.most) if search.blur else (0, 0)
+        if not any(search.reads_as(reading, exposure) for exposure in exposures):
+            return wrong_reading(reading, min(exposures) + least, max(exposures) + most, step.index)
+    if isinstance(answer, Snapshot):
+        return _wrong_snapshot(answer, search, step.index)
+    expected = " or ".join(sorted(str(other) for other in alternatives if other != answer))
+    reason = f"expected {expected}" if expected else "which no order of the calls explains"
+    return Violation("wrong_answer", f"{describe(call)} gave {answer}, {reason}", step.index)
+
+
+def _blocked_step(search: Search) -> Step:
+    """The step at the dead end or, if that was interrupted, the answer which says that it took effect."""
+    ahead = search.timeline.due[search.furthest :]
+    blocked = ahead[0]
+    witnesses = (
+        step
+        for step in ahead
+        if step.closes == blocked.closes
+        and not step.interrupted
+        and (step.call.op == blocked.call.op or step.call.name == "snapshot")
+    )
+    return next(witnesses, blocked)
+
+
+def _wrong_snapshot(snapshot: Snapshot, search: Search, index: int) -> Violation:
+    position, taken, _, frozen, _ = search.deepest
+    rows = {row.op: row for row in snapshot.calls}
+    for op in sorted({*rows, *search.start.entries, *search.changes}):
+        row, entry = rows.get(op), search.entry(op, position, taken)
+        if search.blur and op in search.blur.ops:
+            continue
+        if entry is not ABSENT if row is None else not same_row(row, entry):
+            expected = None if entry is ABSENT else entry.row(op)
+            message = f"snapshot shows {quote(op)} as {_row_text(row)}, expected {_row_text(expected)}"
+            return Violation("wrong_answer", message, index)
+    if snapshot.frozen != frozen:
+        return Violation("wrong_answer", f"snapshot shows frozen {snapshot.frozen}, expected {frozen}", index)
+    return Violation("wrong_answer", "no order of the calls gives this snapshot", index)
+
+
+def _row_text(row: Row | None) -> str:
+    if row is None:
+        return "absent"
+    bill = (
+        f", charged {row.charged}, evidence {quote(row.evidence)}"
+        if row.charged is not None or row.evidence
+        else ""
+    )
+    return f"{row.state} (maximum {row.maximum}{bill})"

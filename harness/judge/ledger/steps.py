@@ -1,0 +1,214 @@
+"""Turns a ledger's calls into the steps that the search must order.
+
+A call either changes its op or only observes. What the other calls and the snapshots saw of an op tells
+much about its interrupted calls: that one never took effect, or did so, and between which moments.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from itertools import accumulate
+
+from msgspec import Struct
+
+from harness.history import Call, Row, Snapshot
+from harness.judge.conduct import answered
+from harness.judge.model import STATE_AFTER
+
+NEVER = 1 << 80  # later than any tick, and any position in a search
+
+# How far along its life a call takes an op. A cancel is the alternative to a claim.
+STAGE = {"reserve": 1, "claim": 2, "cancel": 2, "reconcile": 3}
+_RIVAL = {"cancel": "claim", "claim": "cancel", "reconcile": "cancel"}  # the change that rules each out
+
+# What a sighting says about the changes to its op: (those that came before it, those that did not).
+_RESERVED, _CLAIMED, _SETTLED = ("reserve",), ("reserve", "claim"), ("reserve", "claim", "reconcile")
+_NOTHING_YET = ((), tuple(STAGE))
+_SEEN_IN_STATE = {
+    "absent": _NOTHING_YET,
+    "reserved": (_RESERVED, ("claim", "reconcile", "cancel")),
+    "unknown": (_CLAIMED, ("reconcile", "cancel")),
+    "settled": (_SETTLED, ("cancel",)),
+    "cancelled": (("reserve", "cancel"), ("claim", "reconcile")),
+}
+_SEEN_BY_OUTCOME: dict[object, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "frozen": _NOTHING_YET,
+    "budget_exceeded": _NOTHING_YET,
+    "missing": _NOTHING_YET,
+    "existing": (_RESERVED, ()),
+    "conflict": (_RESERVED, ()),
+    "claimed": _SEEN_IN_STATE["reserved"],
+    "not_dispatched": (_RESERVED, ("claim", "reconcile")),
+    "evidence_conflict": _SEEN_IN_STATE["unknown"],
+    "settled": _SEEN_IN_STATE["unknown"],
+    "bound_breached": _SEEN_IN_STATE["unknown"],
+    "replayed": _SEEN_IN_STATE["settled"],
+    "dispatched": (_CLAIMED, ("cancel",)),
+    "cancelled": _SEEN_IN_STATE["cancelled"],
+}
+
+
+class Step(Struct, gc=False, eq=False):
+    """One instant to place between `opens` and `closes`. If it never closes, it may be left out."""
+
+    index: int  # of its call in the history
+    call: Call
+    opens: int
+    closes: int
+    changes: bool  # it moves its op on; otherwise it only observes
+    interrupted: bool = False  # so any outcome that moves its op on will do
+    eager: bool = False  # taking it at the first chance loses nothing
+    # Set by the timeline.
+    born: int = NEVER
+    due: int = NEVER
+    bit: int = 0
+
+
+class _Sighting(Struct, gc=False):
+    call: Call
+    after: tuple[str, ...]  # the changes that came before it
+    before: tuple[str, ...]  # the changes that had not happened yet
+    row: Row | None = None
+
+
+def plan_steps(calls: list[Call]) -> list[Step]:
+    steps = []
+    doubtful: dict[str, list[Step]] = defaultdict(list)
+    snapshots = []
+    for index, call in enumerate(calls):
+        if call.name == "open" or call.bad_amount:
+            continue
+        if not answered(call, True):
+            if call.name in STAGE:
+                doubtful[call.op].append(Step(index, call, call.start, NEVER, True, interrupted=True))
+        elif call.name == "snapshot":
+            snapshots.append(call)
+            steps.append(Step(index, call, call.start, call.end, False))
+        elif call.answer == "cancelled":  # any of an op's cancels may be the one that changed it
+            doubtful[call.op].append(Step(index, call, call.start, NEVER, True, interrupted=True))
+            steps.append(Step(index, call, call.start, call.end, False))
+        else:
+            steps.append(Step(index, call, call.start, call.end, call.answer in STATE_AFTER))
+    if doubtful:
+        steps += _narrow_all(doubtful, steps, snapshots)
+    _mark_eager_claims(steps, snapshots)
+    return steps
+
+
+def _narrow_all(doubtful: dict[str, list[Step]], certain: list[Step], snapshots: list[Call]) -> list[Step]:
+    sightings: dict[str, list[_Sighting]] = {op: [] for op in doubtful}
+    changes: dict[str, list[Step]] = {op: [] for op in doubtful}
+    for step in certain:
+        call = step.call
+        if call.op in doubtful and call.name in STAGE:
+            settled_otherwise = call.name == "reconcile" and call.answer == "conflict"
+            seen = _SEEN_BY_OUTCOME.get("replayed" if settled_otherwise else call.answer, ((), ()))
+            sightings[call.op].append(_Sighting(call, *seen))
+            if step.changes:
+                changes[call.op].append(step)
+    # A snapshot can only help with calls that were really interrupted, which are few.
+    interrupted = [op for op, steps in doubtful.items() if any(s.call.answer != "cancelled" for s in steps)]
+    for call in snapshots if interrupted else ():
+        assert isinstance(call.answer, Snapshot)
+        rows = {row.op: row for row in call.answer.calls}
+        for op in interrupted:
+            row = rows.get(op)
+            seen = _SEEN_IN_STATE.get(row.state if row else "absent", ((), ()))
+            sightings[op].append(_Sighting(call, *seen, row))
+    last = _last_word(certain)
+    return [step for op in doubtful for step in _narrow(doubtful[op], changes[op], sightings[op], last)]
+
+
+def _last_word(certain: list[Step]) -> Call | None:
+    """The answered call that began after all others had ended, if there is one."""
+    if not certain:
+        return None
+    last = certain[-1]
+    return last.call if all(step.closes < last.opens for step in certain[:-1]) else None
+
+
+def _narrow(
+    doubtful: list[Step], changes: list[Step], sightings: list[_Sighting], last: Call | None
+) -> list[Step]:
+    """Those of one op's doubtful steps that can matter, each with the narrowest window known."""
+    possible: dict[str, list[Step]] = {name: [] for name in STAGE}
+    for step in changes:
+        possible[step.call.name].append(step)
+    proven = {name for sighting in sightings for name in sighting.after} | {s.call.name for s in changes}
+    kept = []
+    for name in STAGE:
+        candidates = [step for step in doubtful if step.call.name == name]
+        if not candidates or possible[name] or _RIVAL.get(name) in proven:
+            continue
+        proofs = [sighting for sighting in sightings if name in sighting.after]
+        blockers = [sighting.call for sighting in sightings if name in sighting.before]
+        if any(blocker is last for blocker in blockers):
+            continue
+        candidates = [
+            step
+            for step in _earliest_of_each(candidates)
+            if _can_follow(step.call, possible) and all(_fits(step.call, proof) for proof in proofs)
+        ]
+        if name == "claim" and not proofs and not _claim_can_show(doubtful, sightings):
+            continue
+        not_before = max((blocker.start for blocker in blockers), default=-NEVER)
+        for step in candidates:
+            step.opens = max(step.opens, not_before)
+        if proofs and len(candidates) == 1:
+            candidates[0].closes = min(proof.call.end for proof in proofs)
+        possible[name] = candidates
+        kept += candidates
+    return kept
+
+
+def _earliest_of_each(steps: list[Step]) -> list[Step]:
+    """Of equal tries, the first to start can do whatever the others can."""
+    earliest: dict[tuple[int, str, str], Step] = {}
+    for step in sorted(steps, key=lambda step: step.opens):
+        call = step.call
+        key = (0, "", "") if call.name == "cancel" else (call.amount, call.intent, call.evidence)
+        earliest.setdefault(key, step)
+    return list(earliest.values())
+
+
+def _same_intent(one: Call, other: Call) -> bool:
+    return one.amount == other.amount and one.intent == other.intent
+
+
+def _can_follow(call: Call, possible: dict[str, list[Step]]) -> bool:
+    if call.name == "claim":
+        return any(_same_intent(call, step.call) for step in possible["reserve"])
+    return call.name == "reserve" or bool(possible["claim" if call.name == "reconcile" else "reserve"])
+
+
+def _fits(call: Call, proof: _Sighting) -> bool:
+    """Could this call be the change that the sighting proves?"""
+    row, witness = proof.row, proof.call
+    if call.name == "reserve":
+        if row:
+            return row.maximum == call.amount
+        return witness.answer not in ("existing", "claimed") or _same_intent(call, witness)
+    if call.name == "reconcile":
+        if row:
+            return (row.charged, row.evidence) == (call.amount, call.evidence)
+        return (witness.answer == "replayed") == (
+            (witness.amount, witness.evidence) == (call.amount, call.evidence)
+        )
+    return True
+
+
+def _claim_can_show(doubtful: list[Step], sightings: list[_Sighting]) -> bool:
+    """A claim leaves the exposure alone: unproven, it matters only to a later bill or a refused claim."""
+    return any(step.call.name == "reconcile" for step in doubtful) or any(
+        sighting.call.answer == "not_claimed" for sighting in sightings
+    )
+
+
+def _mark_eager_claims(steps: list[Step], snapshots: list[Call]) -> None:
+    """A certain claim need wait only for whoever may still have to see its op as `reserved`."""
+    watched = {step.call.op for step in steps if step.call.answer == "not_dispatched"}
+    starts = [call.start for call in snapshots]
+    latest_end = list(accumulate((call.end for call in snapshots), max))
+    for step in steps:
+        if step.changes and step.call.name == "claim" and step.closes != NEVER:
+            begun = bisect_right(starts, step.closes)
+            step.eager = step.call.op not in watched and not (begun and latest_end[begun - 1] >= step.opens)

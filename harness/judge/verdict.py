@@ -1,0 +1,57 @@
+"""Puts the findings on a history together into one verdict."""
+
+from contextlib import suppress
+
+from harness.errors import Inconclusive
+from harness.history import History, Violation
+from harness.judge.conduct import accepted_bad_amount, unfinished_call
+from harness.judge.effort import BASE_STEPS, STEPS_PER_CALL, Effort
+from harness.judge.findings import describe, gravest, quote
+from harness.judge.guard import judge_guard
+from harness.judge.ledger.decide import judge_ledger
+from harness.judge.prefix import until
+
+
+def judge(history: History, limit_steps: int | None = None) -> Violation | None:
+    """The gravest violation in the history, or None if it can be explained.
+
+    Raises Inconclusive if the search runs out of steps and nothing else is wrong.
+    """
+    if limit_steps is None:
+        limit_steps = BASE_STEPS + STEPS_PER_CALL * len(history.calls)
+    bad_calls = [index for index, call in enumerate(history.calls) if call.bad_amount]
+    accepted = _first_accepted(history, bad_calls) if bad_calls else None
+    unfinished = unfinished_call(history)
+    try:
+        unexplained = _judge_answers(history, limit_steps)
+    except Inconclusive:
+        if accepted or unfinished:
+            return accepted or unfinished
+        raise
+    if unexplained and bad_calls:
+        with suppress(Inconclusive):
+            if _judge_answers(until(history, history.calls[bad_calls[0]].start - 1), limit_steps) is None:
+                return accepted or _blame_bad_call(history, bad_calls, unexplained)
+        return gravest([unexplained, accepted])
+    return unexplained or accepted or unfinished
+
+
+def _judge_answers(history: History, limit_steps: int) -> Violation | None:
+    judge_kind = judge_ledger if history.kind == "ledger" else judge_guard
+    return judge_kind(history, Effort(limit_steps))
+
+
+def _first_accepted(history: History, bad_calls: list[int]) -> Violation | None:
+    for index in bad_calls:
+        call = history.calls[index]
+        if accepted_bad_amount(call, history.kind == "ledger"):
+            message = f"{describe(call)} was not turned away: it gave {quote(call.answer)}"
+            return Violation("bad_input", message, index)
+    return None
+
+
+def _blame_bad_call(history: History, bad_calls: list[int], unexplained: Violation) -> Violation:
+    calls = history.calls
+    seen_at = calls[-1 if unexplained.call is None else unexplained.call].end
+    latest = max((index for index in bad_calls if calls[index].start <= seen_at), default=bad_calls[0])
+    return Violation("bad_input", f"after {describe(calls[latest])}: {unexplained.message}", unexplained.call)
