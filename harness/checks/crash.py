@@ -1,0 +1,42 @@
+"""`crash`: is a kill at every storage step safe, for survivors and after reopening?"""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from harness.checks.steps import EXPOSURE, OPEN, RESTART, by, reserve, story
+from harness.checks.victims import Victim, victims
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.scenario.format import Fault, Step
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    table = victims(traits)
+    workloads = [
+        Workload(f"{name}, {manner}", partial(explore_each, [story(traits, steps) for steps in stories]))
+        for name, victim in table.items()
+        for manner, stories in _manners(traits, victim).items()
+    ]
+    covered = (
+        f"a kill at every storage step of {len(table)} calls: alone, beside a live worker, and in recovery"
+    )
+    return Plan(workloads, covered, uses_gate=True)
+
+
+def _manners(traits: Traits, victim: Victim) -> dict[str, list[list[Step]]]:
+    *before, struck = victim.struck("kill")
+    recovery = victim.recovery(traits)
+    beside = Step(together=[struck, *by("D", reserve("beside", 1))], schedule=[])
+    survivor = by("D", reserve("after", 1), EXPOSURE)
+    # Whatever a target does to recover, it does when it opens or in its first call.
+    first_call = [*victim.retry(traits), reserve("again", 1)][0]
+    second_kills = by("D", *(replace(call, fault=Fault("kill")) for call in (OPEN, first_call)))
+    return {
+        "alone": [[*before, struck, *recovery], [*before, victim.call, RESTART, *recovery]],
+        "beside a live worker": [[*before, beside, *survivor, *victim.recovery(traits, extra=2)]],
+        "and again in recovery": [
+            [*before, struck, kill, *victim.recovery(traits, extra=1)] for kill in second_kills
+        ],
+    }

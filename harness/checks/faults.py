@@ -1,0 +1,43 @@
+"""`faults`: does the target fail closed when its store fails?"""
+
+from functools import partial
+
+from harness.checks.steps import EXPOSURE, RESTART, by, claim, dispatched, reserve, story
+from harness.checks.victims import victims
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.scenario.format import FaultKind, Step
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+_ON_DISK: tuple[FaultKind, ...] = ("disk_full", "io_error")
+_ON_SERVER: tuple[FaultKind, ...] = ("lost_request", "lost_reply", "store_down")
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    table = victims(traits)
+    kinds = _ON_DISK if traits.store == "directory" else _ON_SERVER
+    # The handle that met the fault goes on, and may keep raising. Then a new one has to work.
+    same_handle = [reserve("after", 1), EXPOSURE, RESTART]
+    stories = {
+        f"{name}, {kind.replace('_', ' ')}": [
+            *victim.struck(kind),
+            *same_handle,
+            *victim.recovery(traits, extra=1),
+        ]
+        for name, victim in table.items()
+        for kind in kinds
+    }
+    covered = f"{', '.join(kinds).replace('_', ' ')} at every step of {len(table)} calls"
+    if traits.store != "directory" and "create" in traits.calls:
+        spend_again = [reserve("b", 60), *dispatched("a", 60), EXPOSURE]
+        stories["lost data"] = [
+            *dispatched("a", 60),
+            Step(call="wipe"),
+            *spend_again,
+            *by("B", claim("a", 60), reserve("c", 60)),
+        ]
+        covered += ", and a server that lost its data"
+    workloads = [
+        Workload(name, partial(explore_each, [story(traits, steps)])) for name, steps in stories.items()
+    ]
+    return Plan(workloads, covered, uses_gate=True)

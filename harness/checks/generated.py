@@ -1,0 +1,177 @@
+"""Call sequences from Hypothesis, which also shrinks the one that fails."""
+
+import contextlib
+import os
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from harness.checks.corners import INTENTS
+from harness.checks.steps import EXPOSURE, SNAPSHOT, by, story
+from harness.errors import Inconclusive, UsageError
+from harness.judge.model import LedgerModel
+from harness.running.requests import to_request
+from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.search.trial import Enough, Trial
+from harness.targets.spec import Traits
+
+MAX_CALLS = 25
+MAX_RESTARTS = 3
+_SHRINKING_RUNS = 150
+_CAPS = st.sampled_from([100, 1, 7, MAX_AMOUNT]) | st.integers(1, MAX_AMOUNT)
+_WORKERS = st.sampled_from("ABC")
+_OPS = st.sampled_from("abcde")
+_NOT_FINITE = st.sampled_from([float("nan"), float("inf"), float("-inf")])
+
+
+def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) -> None:
+    set_hypothesis_home_dir(os.path.join(os.path.dirname(trial.bench.board.path), "hypothesis"))
+    stopped: list[Exception] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+        report_multiple_bugs=False,
+    )
+    @hypothesis.given(_sequences(trial.bench.traits, bad_amounts))
+    def agrees_with_model(scenario: Scenario) -> None:
+        first = next(iter(trial.failures.values()), None)
+        if stopped or (first and (first.run.timed_out or trial.runs > first.number + _SHRINKING_RUNS)):
+            return
+        try:
+            run, violation = trial.observe(scenario)
+        except (Inconclusive, UsageError) as error:
+            stopped.append(error)
+            return
+        if violation and (first is None or violation.kind == first.violation.kind):
+            trial.note(run, violation)
+            if first and len(scenario.steps) <= len(first.run.scenario.steps):
+                trial.failures[violation.kind] = first._replace(run=run, violation=violation)
+            raise Enough
+
+    # The trial keeps the smallest failure, also if Hypothesis then finds that it cannot have it again.
+    with contextlib.suppress(Enough, hypothesis.errors.Flaky):
+        agrees_with_model()
+    if stopped:
+        raise stopped[0]
+
+
+@st.composite
+def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
+    cap = draw(_CAPS)
+    author = (_LedgerAuthor if traits.kind == "ledger" else _GuardAuthor)(draw, traits, cap)
+    steps: list[Step] = []
+    restarts = 0
+    for _ in range(draw(st.integers(1, MAX_CALLS))):
+        worker, roll = draw(_WORKERS), draw(st.integers(0, 11))
+        if roll == 11 and restarts < MAX_RESTARTS and not bad_amounts:
+            restarts += 1
+            steps.append(Step(worker, "restart"))
+        else:
+            steps.append(author.bad_call(worker) if bad_amounts and roll >= 8 else author.call(worker))
+            steps += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 2 else []
+    return story(traits, steps, cap)
+
+
+def _near(draw: st.DrawFn, edge: int, low: int, high: int = MAX_AMOUNT) -> int:
+    """An amount at the edge, just beside it, or anywhere below."""
+    amount = draw(st.integers(low, max(edge // 2, low)) | st.sampled_from([edge, edge + 1, edge - 1, low]))
+    return min(max(amount, low), high)
+
+
+class _LedgerAuthor:
+    """Follows the model while it writes, to aim at what remains and at each op's next step."""
+
+    def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
+        self._draw, self._traits, self._cap = draw, traits, cap
+        self._model = LedgerModel(cap)
+        self._reserves: dict[str, Step] = {}
+        self._next_call: dict[str, str] = {}
+
+    def call(self, worker: str) -> Step:
+        draw = self._draw
+        op = draw(_OPS)
+        known = self._reserves.get(op)
+        calls = [name for name in ("reserve", "claim", "reconcile", "cancel") if name in self._traits.calls]
+        name: Any = draw(st.sampled_from([self._next_call.get(op, "reserve")] * 4 + calls))
+        if name == "cancel":
+            step = Step(worker, name, op)
+        elif name == "reconcile":
+            evidence = draw(st.sampled_from([None, None, "shared", "invoice-a"]))
+            step = Step(
+                worker, name, op, _near(draw, (known.amount if known else None) or 1, 0), evidence=evidence
+            )
+        elif known and draw(st.integers(0, 3)) < 3:
+            step = Step(
+                worker, name, op, known.amount, tool=known.tool, arguments=known.arguments, quote=known.quote
+            )
+        else:
+            amount = (
+                known.amount
+                if known and draw(st.booleans())
+                else _near(draw, self._cap - self._model.exposure, 1)
+            )
+            intent: Any = draw(st.sampled_from(INTENTS[::-1]))
+            step = Step(worker, name, op, amount, **intent)
+        answer = self._model.apply(to_request(step, self._traits, "", self._cap)[0])
+        if answer == "reserved":
+            self._reserves[op], self._next_call[op] = step, "claim"
+        elif answer == "claimed":
+            self._next_call[op] = "reconcile"
+        return step
+
+    def bad_call(self, worker: str) -> Step:
+        draw = self._draw
+        out_of_range = st.integers(-(2**63), -1) | st.integers(MAX_AMOUNT + 1, 2**63 - 1)
+        wrong_type = (
+            st.booleans() | st.integers(1, 100).map(float) | st.integers(1, 100).map(str) | st.floats()
+        )
+        name: Any = draw(st.sampled_from(["reserve", "reconcile"]))
+        return Step(worker, name, draw(_OPS), bad_amount=draw(out_of_range | wrong_type | _NOT_FINITE))
+
+
+class _GuardAuthor:
+    def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
+        self._draw, self._traits = draw, traits
+        self._remaining = cap
+        self._ops = 0
+        self._open: list[Step] = []
+        self._made: list[Step] = []
+
+    def call(self, worker: str) -> Step:
+        draw = self._draw
+        if self._traits.idempotent and self._made and draw(st.integers(0, 3)) == 3:
+            return by(worker, draw(st.sampled_from(self._made)))[0]
+        endings: list[Any] = [name for name in ("settle", "release") if name in self._traits.calls]
+        if self._open and len(endings) > 0 and draw(st.booleans()):
+            hold = self._open.pop(draw(st.integers(0, len(self._open) - 1)))
+            name, held = draw(st.sampled_from(endings)), hold.amount or 0
+            charged = (
+                None if name == "release" else _near(draw, held, 0, held) if self._traits.refunds else held
+            )
+            self._remaining += held - (charged or 0)
+            step = Step(worker if self._traits.idempotent else hold.worker, name, hold.op, charged)
+        else:
+            amount = _near(draw, self._remaining, 1)
+            step = Step(worker, "reserve", self._new_op(), amount)
+            if amount <= self._remaining:
+                self._remaining -= amount
+                self._open.append(step)
+        self._made.append(step)
+        return step
+
+    def bad_call(self, worker: str) -> Step:
+        amount = self._draw(st.integers(-MAX_AMOUNT, -1) | _NOT_FINITE)
+        return Step(worker, "reserve", self._new_op(), bad_amount=amount)
+
+    def _new_op(self) -> str:
+        self._ops += 1
+        return f"op-{self._ops}"

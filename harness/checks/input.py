@@ -1,0 +1,46 @@
+"""`input`: are bad amounts turned away, with nothing changed?"""
+
+from functools import partial
+
+from harness.checks.model import generate
+from harness.checks.steps import EXPOSURE, SNAPSHOT, by, claim, reconcile, reserve, story
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+SEQUENCES = 30
+BadAmount = int | float | str | bool
+_FOR_ANY: dict[str, list[BadAmount]] = {
+    "negative": [-5, -1, -MAX_AMOUNT],
+    "NaN": [float("nan")],
+    "infinite": [float("inf"), float("-inf")],
+}
+_FOR_LEDGERS: dict[str, list[BadAmount]] = {
+    "out of range": [MAX_AMOUNT + 1, 2**63 - 1],
+    "not an int": [True, False, 5.0, 0.5, "5"],
+}
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    table = _FOR_ANY | _FOR_LEDGERS if traits.kind == "ledger" else _FOR_ANY
+    calls = ["reserve", "reconcile"] if traits.kind == "ledger" else ["reserve"]
+    stories = {
+        name: [_story(traits, call, bad) for bad in amounts for call in calls]
+        for name, amounts in table.items()
+    }
+    if traits.kind == "ledger":
+        stories["out of range"].append(_story(traits, "reserve", 0))
+    workloads = [Workload(name, partial(explore_each, scenarios)) for name, scenarios in stories.items()]
+    workloads.append(Workload("generated sequences", partial(generate, SEQUENCES, settings.seed, True)))
+    return Plan(
+        workloads, f"amounts that are {', '.join(table)}, alone and in {SEQUENCES} generated sequences"
+    )
+
+
+def _story(traits: Traits, call: str, amount: BadAmount) -> Scenario:
+    bad = Step(call="reserve", op="b", bad_amount=amount)
+    if call == "reconcile":
+        bad = Step(call="reconcile", op="a", bad_amount=amount)
+    unchanged = [EXPOSURE, SNAPSHOT, *by("B", reserve("c", 41), reserve("d", 40), reconcile("a", 20))]
+    return story(traits, [reserve("a", 60), claim("a", 60), bad, *unchanged])

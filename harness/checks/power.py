@@ -1,0 +1,47 @@
+"""`power`: does everything acknowledged survive the loss of unsynced data, or of the server?"""
+
+from functools import partial
+
+from harness.checks.steps import by, reserve, story
+from harness.checks.victims import Victim, victims
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+_LONG_RUN_CALLS = 8
+_LONG_OP_CHARS = 100
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    # Opening is set-up, which counts as durable, and a call that changes nothing has nothing to lose.
+    table = {
+        name: [victim]
+        for name, victim in victims(traits).items()
+        if victim.call.op
+        and (traits.store == "directory" or name not in ("refused reserve", "first reserve"))
+    }
+    if traits.store == "directory":
+        table["reserve by a second worker"] = [Victim(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
+        table["a run of reserves"] = _long_run()
+    workloads = [
+        Workload(
+            name,
+            partial(
+                explore_each,
+                [story(traits, [*one.struck("power_cut"), *one.recovery(traits)]) for one in cases],
+            ),
+        )
+        for name, cases in table.items()
+    ]
+    loss = (
+        "unsynced data and names lost, kept or torn" if traits.store == "directory" else "the server killed"
+    )
+    return Plan(
+        workloads, f"a cut at every step and answer of {len(table)} workloads, with {loss}", uses_gate=True
+    )
+
+
+def _long_run() -> list[Victim]:
+    """Enough data for records to straddle sectors, where a write can tear."""
+    calls = [reserve(f"op-{number}-".ljust(_LONG_OP_CHARS, "x"), 5) for number in range(_LONG_RUN_CALLS)]
+    return [Victim(calls[:done], calls[done], 5 * done, 5 * done + 5) for done in range(2, _LONG_RUN_CALLS)]

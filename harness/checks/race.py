@@ -1,0 +1,151 @@
+"""`race`: is every interleaving of calls that can conflict safe?"""
+
+from functools import partial
+from typing import NamedTuple
+
+from harness.checks.steps import (
+    EXPOSURE,
+    OPEN,
+    SNAPSHOT,
+    by,
+    cancel,
+    claim,
+    dispatched,
+    offers,
+    reconcile,
+    release,
+    reserve,
+    settle,
+    story,
+)
+from harness.checks.workload import Plan, Workload
+from harness.scenario.format import Scenario, Step
+from harness.search.schedules import DEFAULT_PREEMPTIONS, sample_schedules, search_schedules
+from harness.search.trial import Trial
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+SAMPLES = 8  # for each workload
+
+
+class Race(NamedTuple):
+    before: list[Step]
+    lanes: tuple[list[Step], ...]  # for workers A, B and C
+
+
+def _race(before: list[Step], *lanes: Step | list[Step]) -> Race:
+    return Race(before, tuple(lane if isinstance(lane, list) else [lane] for lane in lanes))
+
+
+def _for_any_target(traits: Traits) -> dict[str, Race]:
+    small = [reserve("x", 10), *by("B", reserve("y", 10))]
+    races = {
+        "reserve/reserve over the cap": _race([], reserve("a", 60), reserve("b", 60)),
+        "reserve/reserve over the cap, on used handles": _race(small, reserve("a", 50), reserve("b", 31)),
+        "reserve/reserve up to the cap": _race(small, reserve("a", 50), reserve("b", 30)),
+        "first opens": _race([], [OPEN, reserve("a", 60)], [OPEN, reserve("b", 60)]),
+        "three reserves": _race([], reserve("a", 40), reserve("b", 40), reserve("c", 40)),
+    }
+    if traits.kind == "ledger" or traits.idempotent:
+        races["reserve/reserve of one op"] = _race([], reserve("a", 30), reserve("a", 30))
+    return races
+
+
+def _for_ledger(traits: Traits) -> dict[str, Race]:
+    held, sent = [reserve("a", 60)], dispatched("a", 60)
+    both_held = [*held, reserve("b", 30)]
+    one_sent = [*sent, reserve("b", 30)]
+    both_sent = [*sent, *dispatched("b", 30)]
+    bill, breach = reconcile("a", 20), reconcile("a", 65)
+    # A call that slips past a freeze shows only if someone has seen the ledger frozen without it.
+    seen_breach = [breach, SNAPSHOT if "snapshot" in traits.calls else EXPOSURE]
+    return {
+        "reserve/reserve of one op, other intent": _race([], reserve("a", 30), reserve("a", 40)),
+        "reserve/claim of one op": _race([], reserve("a", 60), claim("a", 60)),
+        "reserve/reconcile of one op": _race(sent, reserve("a", 60), bill),
+        "reserve/cancel of one op": _race([], reserve("a", 60), cancel("a")),
+        "claim/claim of one op": _race(held, claim("a", 60), claim("a", 60)),
+        "claim/reconcile of one op": _race(held, claim("a", 60), bill),
+        "claim/cancel of one op": _race(held, claim("a", 60), cancel("a")),
+        "reconcile/reconcile of one op": _race(one_sent, bill, bill),
+        "reconcile/reconcile of one op, other bill": _race(sent, bill, reconcile("a", 30, "invoice-2")),
+        "reconcile/cancel of one op": _race(sent, bill, cancel("a")),
+        "cancel/cancel of one op": _race(both_held, cancel("b"), cancel("b")),
+        "reserve/claim": _race(held, reserve("b", 40), claim("a", 60)),
+        "reserve/reconcile up to the cap": _race(sent, reserve("b", 40), bill),
+        "reserve/reconcile over the cap": _race(sent, reserve("b", 81), bill),
+        "reserve/cancel": _race(held, reserve("b", 40), cancel("a")),
+        "claim/claim": _race(both_held, claim("a", 60), claim("b", 30)),
+        "claim/reconcile": _race(one_sent, claim("b", 30), bill),
+        "claim/cancel": _race(both_held, claim("a", 60), cancel("b")),
+        "reconcile/reconcile": _race(both_sent, bill, reconcile("b", 10)),
+        "reconcile/reconcile of one evidence": _race(both_sent, bill, reconcile("b", 10, "invoice-a")),
+        "reconcile/cancel": _race(one_sent, bill, cancel("b")),
+        "cancel/cancel": _race(both_held, cancel("a"), cancel("b")),
+        "freeze/reserve": _race(sent, seen_breach, reserve("b", 10)),
+        "freeze/claim": _race(one_sent, seen_breach, claim("b", 30)),
+        "freeze/reconcile": _race(both_sent, [breach, reserve("c", 1)], reconcile("b", 10)),
+        "freeze/cancel": _race(one_sent, [breach, reserve("c", 1)], cancel("b")),
+        "exposure/reconcile": _race(sent, EXPOSURE, bill),
+        "snapshot/reserve": _race(held, SNAPSHOT, reserve("b", 30)),
+        "snapshot/freeze": _race(sent, SNAPSHOT, breach),
+        "three claims of one op": _race(held, claim("a", 60), claim("a", 60), claim("a", 60)),
+        "claim/cancel/reserve": _race(held, claim("a", 60), cancel("a"), reserve("b", 60)),
+        "reconcile/reserve/reserve": _race(sent, bill, reserve("b", 50), reserve("c", 40)),
+    }
+
+
+def _for_guard(traits: Traits) -> dict[str, Race]:
+    held = [reserve("a", 60)]
+    both_held = [*held, *by("B", reserve("b", 30))]
+    bill = settle("a", 20)
+    races = {
+        "settle/reserve up to the cap": _race(held, bill, reserve("b", 40)),
+        "settle/reserve over the cap": _race(held, bill, reserve("b", 81)),
+        "release/reserve": _race(held, release("a"), reserve("b", 40)),
+        "release/reserve over the cap": _race(both_held, release("a"), reserve("c", 71)),
+        "settle/settle": _race(both_held, bill, settle("b", 10)),
+        "settle/release": _race(both_held, bill, release("b")),
+        "release/release": _race(both_held, release("a"), release("b")),
+        "exposure/reserve": _race(held, EXPOSURE, reserve("b", 40)),
+        "settle/reserve/reserve": _race(held, bill, reserve("b", 50), reserve("c", 40)),
+        "release/reserve/reserve": _race(held, release("a"), reserve("b", 60), reserve("c", 60)),
+    }
+    repeats = {
+        "settle/settle of one op": _race(both_held, bill, bill),
+        "release/release of one op": _race(both_held, release("b"), release("b")),
+        "settle/reserve of one op": _race(held, bill, reserve("a", 60)),
+        "release/reserve of one op": _race(held, release("a"), reserve("a", 60)),
+    }
+    return races | repeats if traits.idempotent else races
+
+
+def races(traits: Traits) -> dict[str, Scenario]:
+    table = _for_any_target(traits) | (_for_ledger if traits.kind == "ledger" else _for_guard)(traits)
+    scenarios = {}
+    for name, race in table.items():
+        calls = [call for worker, lane in zip("ABC", race.lanes, strict=False) for call in by(worker, *lane)]
+        if offers(traits, calls):
+            scenarios[name] = story(traits, [*race.before, Step(together=calls, schedule=[])])
+    return scenarios
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    bound = settings.preemptions
+    workloads = [
+        Workload(name, partial(_search, scenario, bound, f"{settings.seed} {name}"))
+        for name, scenario in races(traits).items()
+    ]
+    covered = (
+        f"{len(workloads)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
+        f" {max(bound - 1, min(bound, 1))}, then {SAMPLES} deeper samples of each"
+    )
+    too_shallow = f"--preemptions {bound} is below the default bound of {DEFAULT_PREEMPTIONS}."
+    return Plan(
+        workloads, covered, shortfall=too_shallow if bound < DEFAULT_PREEMPTIONS else "", uses_gate=True
+    )
+
+
+def _search(scenario: Scenario, preemptions: int, seed: str, trial: Trial) -> None:
+    search_schedules(trial, scenario, preemptions)
+    sample_schedules(trial, scenario, SAMPLES, seed)

@@ -1,0 +1,107 @@
+"""Runs a scenario file, and sums the run up in the form of a golden entry."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from harness.errors import Inconclusive
+from harness.history import Call, Snapshot
+from harness.running.bench import Bench
+from harness.running.record import Run
+from harness.scenario.format import READER, Fault, Result, Scenario, Step
+
+
+def run_story(bench: Bench, scenario: Scenario) -> tuple[Run, Result]:
+    crashes = [step for step in scenario.steps if step.crash]
+    if not bench.traits.commit_hook:
+        for step in crashes:
+            scenario = scenario.with_call(step, replace(step, fault=_find_point(bench, scenario, step)))
+    run = bench.run(scenario)
+    return run, _result(run, crashes if bench.traits.commit_hook else [])
+
+
+def _find_point(bench: Bench, scenario: Scenario, step: Step) -> Fault:
+    """Kill the call at each of its steps, and see from which one on it has an effect."""
+    before = scenario.steps[: next(index for index, each in enumerate(scenario.steps) if each is step)]
+    call = replace(step, crash=None)
+
+    def aftermath(at: int | None) -> tuple[list[object], int]:
+        struck = replace(step, fault=Fault("kill", at))
+        run = bench.run(replace(scenario, steps=[*before, struck, call]), inspected=at is None)
+        if run.blind_spots.reason:
+            raise Inconclusive(f"{run.blind_spots.reason} Or give __init__ a commit_hook.")
+        killed = next((n for n, each in enumerate(run.steps) if each is struck), 0)
+        return [(later.status, later.answer) for later in run.history.calls[killed + 1 :]], len(
+            run.accesses(struck)
+        )
+
+    at_end, steps = aftermath(None)
+    places = [*range(steps), None]
+    seen = [*(aftermath(at)[0] for at in range(steps)), at_end]
+    if not steps:
+        raise Inconclusive("the gate saw no storage step in the call. Give __init__ a commit_hook.")
+    if step.crash and step.crash.endswith("before_commit"):
+        return Fault("kill", [at for at, each in zip(places, seen, strict=True) if each == seen[0]][-1])
+    return Fault("kill", next((at for at, each in zip(places, seen, strict=True) if each != seen[0]), None))
+
+
+def _result(run: Run, hooked_crashes: list[Step]) -> Result:
+    calls = run.history.calls
+    own = [call for call in calls if call.worker != READER]
+    returned = [call for call in own if call.status == "returned"]
+    first_kill = next((call.end for call in own if call.status == "killed"), None)
+    final = [call for call in calls if call.worker == READER and call.status == "returned"]
+    # After a crash the first reading counts, and otherwise the last.
+    readings = [call for call in final if call.start > first_kill] if first_kill else final[::-1]
+    snapshot = next((call.answer for call in readings if isinstance(call.answer, Snapshot)), None)
+    errors = [
+        f"{call.name} {call.status}{f': {call.error}' if call.error else ''}"
+        for call in calls
+        if _failed(call)
+    ]
+    errors += [
+        f"snapshot gave {call.answer}"
+        for call in final
+        if call.name == "snapshot" and isinstance(call.answer, str)
+    ]
+    errors += [
+        f"{step.crash} was never reached"
+        for step in hooked_crashes
+        if not any(
+            made is step and call.status == "killed" for made, call in zip(run.steps, calls, strict=True)
+        )
+    ]
+    is_guard = run.history.kind == "guard"
+    return Result(
+        outcomes=dict(Counter(_outcome(call) for call in returned if call.op)),
+        exposure=_exposure(readings),
+        exit_code=run.exit_code,
+        states=dict(Counter(row.state for row in snapshot.calls)) if snapshot else None,
+        remaining=snapshot.remaining if snapshot else None,
+        frozen=snapshot.frozen if snapshot else None,
+        exposure_at_end=_exposure(final[::-1]) if first_kill else None,
+        readings=[_reading(call) for call in returned if call.name in ("exposure", "snapshot")] or None,
+        free_when_read=run.seen_when_held or None,
+        admitted=sum(call.amount for call in returned if call.answer is True) if is_guard else None,
+        errors=sorted(set(errors)) or None,
+    )
+
+
+def _failed(call: Call) -> bool:
+    excused = call.status == "raised" and (call.bad_amount or call.faulted or call.recovering)
+    return call.status not in ("returned", "killed") and not excused
+
+
+def _outcome(call: Call) -> str:
+    if isinstance(call.answer, bool):
+        return "admitted" if call.answer else "refused"
+    return {"settle": "settled", "release": "released"}.get(call.name, str(call.answer))
+
+
+def _reading(call: Call) -> int | float | str:
+    answer = call.answer.exposure if isinstance(call.answer, Snapshot) else call.answer
+    return "None" if answer is None else answer
+
+
+def _exposure(readings: list[Call]) -> int | float | str | None:
+    return next((_reading(call) for call in readings if call.name == "exposure"), None)

@@ -1,0 +1,31 @@
+"""`stress`: can a long free-running history with random kills be explained?"""
+
+from functools import partial
+
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.running.stress import MAX_AMOUNT
+from harness.scenario.format import Scenario, Stress
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+ROUNDS = 4
+WORKERS = 4
+CALLS = 1000
+KILLS = 5
+
+
+def plan(traits: Traits, settings: Settings) -> Plan:
+    # Each cap binds part of the way through its round, and the first one almost from the start.
+    caps = [MAX_AMOUNT * 3, *(MAX_AMOUNT * CALLS // share for share in (100, 50, 25))]
+    rounds = [
+        Scenario(
+            kind=traits.kind,
+            cap=cap,
+            stress=Stress(settings.seed % 2**32 * ROUNDS + number, WORKERS, CALLS, KILLS),
+        )
+        for number, cap in enumerate(caps)
+    ]
+    covered = (
+        f"{ROUNDS} rounds of about {CALLS:,} calls by {WORKERS} free-running workers, with {KILLS} kills each"
+    )
+    return Plan([Workload("free-running agents", partial(explore_each, rounds))], covered)

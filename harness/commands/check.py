@@ -1,0 +1,105 @@
+"""`check`: run the scenarios and compare them with the golden file."""
+
+from functools import partial
+from pathlib import Path
+
+from harness.checks.scenarios import Suite, mismatches
+from harness.checks.stories import run_story
+from harness.commands.target import target_of
+from harness.errors import Inconclusive, UsageError
+from harness.reports.text import say
+from harness.running.bench import Bench
+from harness.running.jobs import Jobs
+from harness.scenario import bundled
+from harness.scenario.documents import choose, fold
+from harness.scenario.format import Result, Scenario
+from harness.scenario.golden import save_golden
+from harness.settings import Settings
+from harness.targets.spec import Traits
+
+
+def check(settings: Settings, only: list[str], output: Path | None, *, update: bool) -> int:
+    spec = target_of(settings)
+    suite = Suite.load(settings)
+    names = {fold(name): name for name in suite.scenarios}
+    chosen = {names[choose(name, names, "scenario", "--only")] for name in only} or set(suite.scenarios)
+    _guard_golden(suite.golden_path, output, update=update)
+    golden, unpaired = ({}, {}) if update and not only else suite.expectations()
+    with Jobs(spec, settings.jobs or 1, settings.call_timeout) as jobs:
+        traits = jobs.traits()
+        applicable = suite.applicable(traits)
+        scenarios = {name: scenario for name, scenario in applicable.items() if name in chosen}
+        if not scenarios:
+            raise Inconclusive(
+                f"nothing applied: no scenario is written for this {traits.kind}. Use `verify`."
+            )
+        seen: dict[str, Result] = {}
+        verdicts: list[str] = []
+        results = jobs.map(partial(_observe, scenario) for scenario in scenarios.values())
+        for name, (result, hung) in zip(scenarios, results, strict=True):
+            if isinstance(result, Result):
+                seen[name] = result
+            verdicts.append(
+                _report(name, result, None if update else golden.get(name), traits, update=update)
+            )
+            if hung:  # the rest would each take a whole timeout
+                break
+    for name in sorted(chosen - set(applicable)):
+        say(f"n/a   {name}: this {traits.kind} lacks a call that it makes")
+    if output:
+        save_golden(seen, output)
+    if not update:
+        for name, why in unpaired.items():
+            say(f"FAIL  {name}: {why}")
+            verdicts.append("fail")
+    status = 1 if "fail" in verdicts else 3 if "inconclusive" in verdicts else 0
+    if update and status == 0:
+        _update(suite, golden, seen, complete=len(seen) == len(suite.scenarios))
+    elif update:
+        say("The golden file is unchanged, since not every scenario ran cleanly.")
+    else:
+        say(f"{verdicts.count('pass')} of {len(scenarios)} scenarios match the golden file.")
+    return status
+
+
+def _observe(scenario: Scenario, bench: Bench) -> tuple[Result | str, bool]:
+    """What the scenario gave, or why that is not known; and whether a call hung."""
+    try:
+        run, result = run_story(bench, scenario)
+    except Inconclusive as error:
+        if bench.traits.store != "directory" and bench.server_if_started is None:
+            raise  # no server, so no other scenario can run either
+        return str(error), False
+    return (run.blind_spots.reason or result), run.timed_out
+
+
+def _report(name: str, result: Result | str, expected: Result | None, traits: Traits, *, update: bool) -> str:
+    if isinstance(result, str):
+        say(f"INCONCLUSIVE  {name}: {result}")
+        return "inconclusive"
+    if expected is None and not update:
+        return "unpaired"
+    problems = mismatches(expected, result, traits) if expected else result.errors or []
+    for problem in problems:
+        say(f"FAIL  {name}: {problem}")
+    if not problems:
+        say(f"ok    {name}")
+    return "fail" if problems else "pass"
+
+
+def _guard_golden(golden: Path, output: Path | None, *, update: bool) -> None:
+    if update and bundled.INSTALLED and golden.resolve() == bundled.GOLDEN:
+        raise UsageError(
+            "--update never rewrites the installed golden file. Name your own with --golden FILE."
+        )
+    if output and output.resolve() in (golden.resolve(), bundled.GOLDEN):
+        raise UsageError(f"--output would overwrite the golden file {golden}. Use --update, or another path.")
+
+
+def _update(suite: Suite, golden: dict[str, Result], seen: dict[str, Result], *, complete: bool) -> None:
+    """Entries of scenarios that did not run are kept."""
+    kept = {} if complete else golden or suite.expectations()[0]
+    save_golden(
+        {name: entry for name, entry in (kept | seen).items() if name in suite.scenarios}, suite.golden_path
+    )
+    say(f"Wrote {len(seen)} scenarios to {suite.golden_path}.")

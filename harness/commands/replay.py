@@ -1,0 +1,71 @@
+"""`replay`: run a saved counterexample against the target as it is now."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+
+from harness.checks.scenarios import compare
+from harness.checks.steps import offers
+from harness.checks.workload import Limits, Workload
+from harness.commands.target import target_of
+from harness.errors import Inconclusive, UsageError
+from harness.reports.terminal import Terminal
+from harness.reports.text import say
+from harness.running.jobs import Jobs
+from harness.scenario.files import load_scenario
+from harness.scenario.format import Scenario
+from harness.search.explore import explore
+from harness.search.trial import Trial
+from harness.settings import Settings
+from harness.targets.spec import TargetSpec, parse_command, parse_target
+
+FREE_RUNS = 20  # of a scenario in which chance decides the order
+
+
+def replay(path: Path, settings: Settings, *, target_given: bool) -> int:
+    scenario = load_scenario(path)
+    found = scenario.found
+    spec = _target(scenario, path.parent) if found and not target_given else target_of(settings)
+    workload = Workload(found.workload if found else path.stem, partial(_search, scenario), shrinks=False)
+    with Jobs(spec, 1, settings.call_timeout) as jobs:
+        traits = jobs.traits()
+        if not scenario.control and (scenario.kind != traits.kind or not offers(traits, scenario.calls())):
+            raise UsageError(
+                f"{path}: it makes calls that {spec.label} does not have. Name the right target."
+            )
+        outcome = jobs.call(partial(workload.run, Limits(fail_fast=True)))
+    with Terminal() as terminal:
+        for example in outcome.counterexamples:
+            example.finding.replay = str(path)
+            terminal.finding(found.check if found else "replay", example.finding)
+    if outcome.verdict == "inconclusive":
+        raise Inconclusive(outcome.reason)
+    if outcome.verdict == "pass":
+        say(
+            f"PASS {path}: no violation in {outcome.runs} run{'s' * (outcome.runs != 1)} against {spec.label}"
+        )
+    return int(outcome.verdict == "fail")
+
+
+def _target(scenario: Scenario, folder: Path) -> TargetSpec:
+    assert scenario.found
+    if scenario.found.command:
+        return parse_command(shlex.join(scenario.found.command), folder)
+    target = scenario.found.target or "sqlite"
+    return parse_target(target, folder if ".py:" in f"{target.lower()}:" else Path())
+
+
+def _search(scenario: Scenario, trial: Trial) -> None:
+    if scenario.is_story:
+        compare(scenario, trial)
+    elif scenario.needs_gate:
+        # An edit moves the steps, so the saved choices may miss a fault that is still there. Then search.
+        run, violation = trial.observe(scenario)
+        if violation:
+            trial.note(run, violation)
+        else:
+            explore(trial, scenario)
+            trial.doubt = trial.doubt or ("" if trial.saw_steps else "the gate saw no storage step.")
+    else:
+        for _ in range(FREE_RUNS if scenario.stress or any(step.together for step in scenario.steps) else 1):
+            trial.attempt(scenario)

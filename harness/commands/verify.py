@@ -1,0 +1,109 @@
+"""`verify`: run every check that applies, and report."""
+
+import importlib
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from harness.checks.workload import Limits, Outcome, Plan
+from harness.commands.evidence import Evidence
+from harness.commands.tally import Tally
+from harness.commands.target import target_of
+from harness.reports import files
+from harness.reports.baseline import Baseline
+from harness.reports.terminal import Terminal
+from harness.reports.verdict import exit_status, overall
+from harness.results import CheckResult, Finding, Report
+from harness.running.bench import Bench
+from harness.running.jobs import Jobs
+from harness.settings import Settings
+
+
+def verify(settings: Settings) -> int:
+    spec = target_of(settings)
+    baseline = Baseline.load(Path(settings.baseline)) if settings.baseline else None
+    deadline = settings.time_limit and time.monotonic() + settings.time_limit
+    with Terminal() as terminal:
+        with Jobs(spec, settings.jobs, settings.call_timeout) as jobs:
+            traits = jobs.traits()
+            plans = {
+                check: importlib.import_module(f"harness.checks.{check}").plan(traits, settings)
+                for check in settings.checks
+            }
+            campaign = _Campaign(
+                plans, Limits(deadline, settings.fail_fast), baseline, Evidence(spec, settings), terminal
+            )
+            checks = campaign.run(jobs)
+        report = Report(
+            overall(checks), spec.label, settings.seed, checks, baseline.mended(checks) if baseline else []
+        )
+        terminal.summary(report)
+    writers = (
+        (settings.json, files.write_json),
+        (settings.junit, files.write_junit),
+        (settings.html, files.write_html),
+    )
+    for path, write in writers:
+        if path:
+            write(report, Path(path))
+    return exit_status(report.verdict)
+
+
+class _Campaign:
+    """Takes outcomes in the workloads' order, so that no report depends on which job was faster."""
+
+    def __init__(
+        self,
+        plans: dict[str, Plan],
+        limits: Limits,
+        baseline: Baseline | None,
+        evidence: Evidence,
+        terminal: Terminal,
+    ) -> None:
+        self._plans, self._limits, self._baseline = plans, limits, baseline
+        self._evidence, self._terminal = evidence, terminal
+        self._called_off: dict[str, str] = {}  # by check, the reason
+
+    def run(self, jobs: Jobs) -> dict[str, CheckResult]:
+        outcomes = jobs.map(self._tasks())
+        results = {}
+        for check, plan in self._plans.items():
+            tally = Tally(plan)
+            for name, why in plan.unpaired.items():
+                tally.add_finding(self._announce(check, Finding("wrong_answer", f"{name}: {why}", name, 0)))
+            for done, workload in enumerate(plan.workloads):
+                self._terminal.progress(check, done, len(plan.workloads))
+                outcome = None if len(self._called_off) == len(self._plans) else next(outcomes)
+                if outcome is None or check in self._called_off:
+                    outcome = Outcome("inconclusive", reason=self._called_off[check])
+                tally.add(workload.name, outcome)
+                self._react(check, outcome)
+            results[check] = tally.result()
+            self._terminal.check(check, results[check])
+        return results
+
+    def _tasks(self) -> Iterator[Callable[[Bench], Outcome | None]]:
+        for check, plan in self._plans.items():
+            for workload in plan.workloads:
+                yield _skip if check in self._called_off else partial(workload.run, self._limits)
+
+    def _react(self, check: str, outcome: Outcome) -> None:
+        for example in outcome.counterexamples:
+            self._evidence.save(check, example)
+            if not self._announce(check, example.finding).known and self._limits.fail_fast:
+                self._called_off = dict.fromkeys(self._plans, "not run to its end, because of --fail-fast.")
+        if outcome.hung:
+            why = f"not run to its end, since a call hung in `{check}`. Mend that first."
+            self._called_off = (
+                dict.fromkeys(self._plans if outcome.hung_unprovoked else [check], why) | self._called_off
+            )
+
+    def _announce(self, check: str, finding: Finding) -> Finding:
+        finding.known = self._baseline is not None and self._baseline.knows(check, finding)
+        self._terminal.finding(check, finding)
+        return finding
+
+
+def _skip(bench: Bench) -> None:
+    return None

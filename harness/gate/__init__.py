@@ -1,0 +1,1 @@
+"""Sees each storage system call of a worker before it happens."""

@@ -1,0 +1,1 @@
+"""Plays one scenario on workers and records its history."""

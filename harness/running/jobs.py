@@ -1,0 +1,143 @@
+"""Spreads tasks over job processes. Each job has a bench, and cleans up after all that ran on it."""
+
+import os
+import pickle
+import select
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn, Self, TypeVar
+
+from harness.errors import Inconclusive, UsageError
+from harness.running.bench import Bench
+from harness.targets.spec import TargetSpec, Traits
+from harness.workers import family
+from harness.workers.channel import Channel
+
+T = TypeVar("T")
+MAX_DEFAULT_JOBS = 8
+_STOP_TIMEOUT_S = 30
+
+
+class Jobs:
+    """Processes start when tasks need them. Tasks and their results are pickled."""
+
+    def __init__(self, spec: TargetSpec, count: int | None, call_timeout_s: float) -> None:
+        self._spec = spec
+        self._count = count or min(_usable_cpus(), MAX_DEFAULT_JOBS)
+        self._call_timeout_s = call_timeout_s
+        self._pids: dict[Channel, int] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, family.STOP_SIGNALS)
+        try:
+            for pid in self._pids.values():
+                os.kill(pid, signal.SIGTERM)
+            for channel, pid in self._pids.items():
+                _await_exit(channel, pid)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def traits(self) -> Traits:
+        return self.call(_traits)
+
+    def call(self, task: Callable[[Bench], T]) -> T:
+        return next(self.map([task]))
+
+    def map(self, tasks: Iterable[Callable[[Bench], T]]) -> Iterator[T]:
+        """Results come in the order of the tasks. A task is drawn only when a job is free for it."""
+        numbered = enumerate(tasks)
+        running: dict[Channel, int] = {}
+        finished: dict[int, Any] = {}
+        next_due = 0
+        while True:
+            while len(running) < self._count and (drawn := next(numbered, None)):
+                channel = next((each for each in self._pids if each not in running), None) or self._start()
+                channel.send("task", pickle.dumps(drawn[1]))
+                running[channel] = drawn[0]
+            if not running:
+                return
+            for channel in select.select(list(running), [], [])[0]:
+                finished[running.pop(channel)] = _result(channel)
+            while next_due in finished:
+                yield finished.pop(next_due)
+                next_due += 1
+
+    def _start(self) -> Channel:
+        near, far = Channel.pair()
+        channel = Channel(near)
+
+        def serve() -> None:
+            for other in (channel, *self._pids):
+                other.close()
+            _serve(Channel(far), self._spec, self._call_timeout_s)
+
+        self._pids[channel] = family.fork(serve)
+        os.close(far)
+        return channel
+
+
+class _Stop(BaseException):
+    pass
+
+
+def _raise_stop() -> NoReturn:
+    raise _Stop
+
+
+def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
+    os.setpgid(0, 0)  # Ctrl-C reaches the command alone, which then stops its jobs in good order
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="budget-harness-"))
+    bench = None
+    try:
+        family.head_family(_raise_stop)
+        bench = Bench(spec, folder, call_timeout_s)
+        while (request := channel.receive())[0] == "task":
+            try:
+                channel.send("result", pickle.dumps(pickle.loads(request[1])(bench)))
+            except (UsageError, Inconclusive) as error:
+                channel.send("error", pickle.dumps(error))
+    finally:
+        family.ignore_stop_signals()
+        try:
+            if bench:
+                bench.close()
+        finally:
+            family.sweep()
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _result(channel: Channel) -> Any:
+    status, *body = channel.receive()
+    if status == "gone":
+        raise Inconclusive("a job process of the harness ended early.")
+    if status == "error":
+        raise pickle.loads(body[0])
+    return pickle.loads(body[0])
+
+
+def _await_exit(channel: Channel, pid: int) -> None:
+    deadline = time.monotonic() + _STOP_TIMEOUT_S
+    while time.monotonic() < deadline:
+        try:
+            if channel.receive(timeout_s=2.0) == ("gone",):
+                break
+        except TimeoutError:
+            os.kill(pid, signal.SIGTERM)  # again, in case a library swallowed the first
+    else:
+        os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    channel.close()
+
+
+def _traits(bench: Bench) -> Traits:
+    return bench.traits
+
+
+def _usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,244 @@
+"""The live part of a run: its workers, their messages and held system calls, and the history so far."""
+
+import os
+import select
+import time
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from harness.errors import Inconclusive, UsageError
+from harness.gate.access import Access
+from harness.gate.decoding import Decoder
+from harness.gate.kernel import Listener
+from harness.gate.program import program, unavailable
+from harness.history import Call, Snapshot, Status
+from harness.running.record import Event, Run
+from harness.running.requests import to_request
+from harness.scenario.format import Step
+from harness.workers.pool import Pool, Worker
+
+if TYPE_CHECKING:
+    from harness.running.bench import Bench
+
+
+class GateCameLate(Inconclusive):
+    """The worker had already started a process, which the gate would miss."""
+
+
+class Handle:
+    """One worker process, as a run sees it."""
+
+    def __init__(self, name: str, worker: Worker) -> None:
+        self.name = name
+        self.worker = worker
+        self.alive = True
+        self.opened = False
+        self.faulted = False
+        self.call = -1  # the index of its running call
+        self.waiting = False  # at the barrier, or at the control's hold
+        self.reached_point = False
+        self.listener: Listener | None = None
+        self.decoder: Decoder | None = None
+        self.controlled = False  # its storage steps are held, not let through
+        self.held: list[Access] = []
+        self.threads = {worker.pid}
+
+    @property
+    def busy(self) -> bool:
+        return self.call >= 0
+
+
+class Stage:
+    def __init__(self, bench: "Bench", pool: Pool, run: Run, store: str, *, traced: bool) -> None:
+        self.bench, self.pool, self.run, self.store = bench, pool, run, store
+        self.traits = pool.traits
+        self.handles: dict[str, Handle] = {}
+        self.patience_s = bench.call_timeout_s + self.traits.recovery_s
+        self.recovers_at = 0.0  # on the virtual clock: until then the target may refuse or raise
+        self.wiped = False
+        self._traced = traced
+        self._ticks = 0
+        self._poller = select.poll()
+        self._by_fd: dict[int, Handle] = {}
+
+    def handle(self, name: str) -> Handle:
+        """The live worker of that name, or a new one."""
+        if name not in self.handles:
+            handle = self.handles[name] = Handle(name, self.pool.take())
+            self._watch(handle.worker.channel.fd, handle)
+            if self._traced:
+                self.bench.board.write_note(handle.worker.slot_index, "")
+                handle.worker.channel.send("lines", self.bench.spec.folder)
+        return self.handles[name]
+
+    def gate(self, handle: Handle) -> None:
+        if handle.listener:
+            return
+        channel = handle.worker.channel
+        channel.send("gate", program().code)
+        try:
+            status, *details = channel.receive(self.patience_s)
+        except TimeoutError:
+            status, details = "gone", []
+        if status == "has_children":
+            raise GateCameLate(
+                "the target starts a process at import, out of the gate's sight. Do it in __init__."
+            )
+        if status != "gated":
+            raise unavailable(*details or ["an idle worker stopped answering"])
+        handle.listener = Listener(channel.received_fds.pop())
+        server = self.bench.server_if_started
+        handle.decoder = Decoder(
+            program().names, self.bench.storage.root, server.port if server else None, self.run.blind_spots
+        )
+        handle.decoder.has_threads = details[0] > 1
+        self._watch(handle.listener.fd, handle)
+
+    def begin(self, handle: Handle, step: Step, *, at_barrier: bool = False, method: str = "") -> None:
+        call, arguments = to_request(step, self.traits, self.store, self.run.history.cap)
+        call.start = call.end = self._tick()
+        call.faulted = handle.faulted or self.wiped
+        call.recovering = self.now() < self.recovers_at
+        handle.call = len(self.run.steps)
+        self.run.history.calls.append(call)
+        self.run.steps.append(step)
+        self.log(handle, "begin")
+        handle.worker.channel.send("call", method or call.name, arguments, step.crash, step.hold, at_barrier)
+
+    def pump(self, timeout_s: float) -> bool:
+        """Take in what the workers have sent or are about to do. False if there was nothing."""
+        ready = self._poller.poll(max(timeout_s, 0) * 1000)
+        for fd, flags in ready:
+            handle = self._by_fd.get(fd)
+            if handle is None:
+                continue
+            if fd == handle.worker.channel.fd:
+                self._on_message(handle)
+            elif flags & select.POLLIN:
+                self._on_system_call(handle)
+            else:
+                self._unwatch(fd)
+        return bool(ready)
+
+    def let_go(self, handle: Handle) -> None:
+        handle.controlled = False
+        while handle.listener and handle.held:
+            handle.listener.allow(handle.held.pop().notice)
+
+    def kill(self, *handles: Handle, status: Status = "killed", mishap: str = "") -> None:
+        for handle in handles:
+            self._unwatch(handle.worker.channel.fd)
+            handle.worker.kill()
+        for handle in handles:
+            exit_code = self._bury(handle)
+            if mishap:
+                self.log(handle, mishap, handle.held[0] if handle.held else None)
+            if handle.busy:
+                ending = f"its process ended with status {exit_code}" if status == "died" else ""
+                if handle.reached_point:
+                    self.run.exit_code = exit_code
+                self._finish(handle, status, error=ending)
+            handle.held.clear()
+        if mishap:
+            self.start_recovery()
+
+    def take_back_answer(self, handle: Handle) -> None:
+        """Treat the worker's last call as still running, to kill it in the moment before it returns."""
+        last = max(
+            n
+            for n, event in enumerate(self.run.events)
+            if event.worker == handle.name and event.what == "end"
+        )
+        handle.call = self.run.events.pop(last).call
+
+    def give_up(self, *handles: Handle) -> None:
+        self.run.timed_out = True
+        self.kill(*handles, status="hung")
+
+    def wipe(self) -> None:
+        if self.traits.store == "directory":
+            self.bench.storage.restore({})
+        else:
+            self.bench.server.wipe()
+        self.wiped = True
+        self.run.events.append(Event("", -1, "the store loses its data"))
+
+    def start_recovery(self) -> None:
+        self.recovers_at = self.now() + self.traits.recovery_s
+
+    def now(self) -> float:
+        return time.monotonic() + self.bench.board.skipped_s
+
+    def log(self, handle: Handle, what: str, access: Access | None = None) -> None:
+        line = self.bench.board.read_note(handle.worker.slot_index) if self._traced and access else ""
+        self.run.events.append(Event(handle.name, handle.call, what, access, line))
+
+    def _on_message(self, handle: Handle) -> None:
+        match handle.worker.channel.receive():
+            case ("returned", answer):
+                self._finish(handle, "returned", _typed(answer))
+            case ("raised", error):
+                self._finish(handle, "raised", error=self.bench.without_password(error))
+            case ("waiting", seen):
+                handle.waiting = True
+                self.run.seen_when_held += [] if seen is None else [seen]
+            case ("reached", _):
+                handle.reached_point = True
+            case ("broken", cause):
+                raise UsageError(cause)
+            case _ if handle.reached_point:
+                self.kill(handle, mishap="crashed")
+            case _:
+                self.kill(handle, status="died", mishap="died")
+
+    def _on_system_call(self, handle: Handle) -> None:
+        assert handle.listener and handle.decoder
+        notice = handle.listener.receive()
+        if notice is None:
+            return
+        handle.threads.add(notice.thread)
+        access = handle.decoder.decode(notice) if handle.controlled else None
+        # A helper thread's sleep is a timer, not a wait for another worker.
+        if access and (access.action != "sleep" or notice.thread == handle.worker.pid):
+            handle.held.append(access)
+        else:
+            handle.listener.allow(notice)
+
+    def _finish(self, handle: Handle, status: Status, answer: Any = None, error: str = "") -> None:
+        call: Call = self.run.history.calls[handle.call]
+        call.status, call.answer, call.error, call.end = status, answer, error, self._tick()
+        handle.opened |= call.name == "open" and status == "returned"
+        self.log(handle, "end")
+        handle.call = -1
+
+    def _bury(self, handle: Handle) -> int:
+        handle.alive = False
+        del self.handles[handle.name]
+        try:
+            return handle.worker.await_end()
+        finally:
+            if handle.listener:
+                self._unwatch(handle.listener.fd)
+                os.close(handle.listener.fd)
+
+    def _watch(self, fd: int, handle: Handle) -> None:
+        self._by_fd[fd] = handle
+        self._poller.register(fd, select.POLLIN)
+
+    def _unwatch(self, fd: int) -> None:
+        if self._by_fd.pop(fd, None):
+            self._poller.unregister(fd)
+
+    def _tick(self) -> int:
+        self._ticks += 1
+        return self._ticks
+
+
+def _typed(answer: object) -> object:
+    if not isinstance(answer, dict):
+        return answer
+    try:
+        return msgspec.convert(answer, Snapshot)
+    except msgspec.ValidationError as error:
+        return f"a malformed snapshot: {error}"

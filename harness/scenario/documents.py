@@ -1,0 +1,83 @@
+"""Reads a file that a person wrote into a typed record, or says what to mend."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from harness.errors import UsageError
+
+MAX_FILE_BYTES = 16 * 2**20
+T = TypeVar("T")
+
+
+def parse_file(path: Path, parse: Callable[[str], Any], language: str) -> Any:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it.")
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid {language}: {error}. Mend it there.") from None
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise UsageError(f"{path}: cannot write it: {error.strerror}. Choose another path.") from None
+
+
+def to_record(data: object, record: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(_respell(data, record, where), record)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{where}: {error}. Correct that value.") from None
+
+
+def fold(name: str) -> str:
+    """Letter case and the choice of separator carry no meaning in a name."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def choose(word: str, choices: Collection[str], what: str, where: str) -> str:
+    if fold(word) in choices:
+        return fold(word)
+    from difflib import get_close_matches
+
+    close = get_close_matches(fold(word), choices, n=1)
+    mend = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(sorted(choices))}."
+    raise UsageError(f"{where}: unknown {what} {word!r}. {mend}")
+
+
+def _respell(data: object, expected: Any, where: str, key: str = "") -> object:
+    """Bring keys and keywords to their one spelling, so that a misspelt one gets a suggestion."""
+    options = (expected, *get_args(expected))
+    if isinstance(data, str):
+        words = [word for option in options if get_origin(option) is Literal for word in get_args(option)]
+        return choose(data, words, key, where) if words else data
+    if isinstance(data, list) and get_origin(expected) is list:
+        return [_respell(item, options[1], f"{where}, {key} #{n}", key) for n, item in enumerate(data, 1)]
+    records = [option for option in options if hasattr(option, "__struct_fields__")]
+    if not isinstance(data, dict) or not records:
+        return data
+    types = _field_types(records[0])
+    respelt: dict[str, object] = {}
+    for given, value in data.items():
+        name = choose(given, types, "key", where)
+        if name in respelt:
+            raise UsageError(f"{where}: {name!r} is given twice. Keep one.")
+        respelt[name] = _respell(value, types[name], where, name)
+    return respelt
+
+
+@cache
+def _field_types(record: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(record)}

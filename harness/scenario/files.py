@@ -1,0 +1,115 @@
+"""Loads, checks and saves scenario files."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from harness.errors import UsageError
+from harness.scenario.documents import parse_file, to_record, write_file
+from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Scenario, Step
+from harness.scenario.schedule import PRESS_ON, TURN
+
+MAX_CHOICES = 1_000_000
+_ONLY_FOR = {
+    "claim": "ledger",
+    "reconcile": "ledger",
+    "cancel": "ledger",
+    "snapshot": "ledger",
+    "settle": "guard",
+    "release": "guard",
+}
+_TAKES_AMOUNT = {"reserve", "claim", "reconcile", "settle"}
+_TAKES_OP = _TAKES_AMOUNT | {"cancel", "release"}
+_CALL_AT_POINT = {"reserve": "reserve", "claim": "claim", "settle": "reconcile"}
+
+
+def scenario_paths(folder: Path) -> dict[str, Path]:
+    """The folder's scenario files by name, in order."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder. Name a folder of .toml scenario files.")
+    paths: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() == ".toml" and not path.name.startswith(".") and path.stem != "pyproject":
+            if path.stem in paths:
+                raise UsageError(f"{path}: {paths[path.stem].name} has the same name. Rename one.")
+            paths[path.stem] = path
+    if not paths:
+        raise UsageError(f"{folder}: holds no .toml scenario file. Add one, or name another folder.")
+    return paths
+
+
+def load_scenario(path: Path) -> Scenario:
+    data = parse_file(path, tomllib.loads, "TOML")
+    if data.get("format", FORMAT) != FORMAT:
+        raise UsageError(f"{path}: format {data['format']!r} is not format {FORMAT}. Upgrade budget-harness.")
+    scenario = to_record(data, Scenario, str(path))
+    if bool(scenario.steps) == bool(scenario.stress):
+        raise UsageError(f"{path}: a scenario needs `steps`, or else a `stress` table. Give one of them.")
+    if scenario.control and scenario.kind != "guard":
+        raise UsageError(f'{path}: the control is a guard. Add kind = "guard".')
+    if scenario.processes > MAX_PROCESSES:
+        raise UsageError(f"{path}: needs more than {MAX_PROCESSES} processes, restarts included. Use fewer.")
+    for number, step in enumerate(scenario.steps, 1):
+        problems = (_group_problem(step), *(_call_problem(call, scenario) for call in step.calls))
+        if problem := next(filter(None, problems), None):
+            raise UsageError(f"{path}, steps #{number}: {problem}")
+    return scenario
+
+
+def save_scenario(scenario: Scenario, path: Path) -> None:
+    import tomli_w
+
+    write_file(path, tomli_w.dumps({"format": FORMAT, **msgspec.to_builtins(scenario)}))
+
+
+def _group_problem(step: Step) -> str | None:
+    if not step.together:
+        return "`schedule` orders calls made `together`. Remove it." if step.schedule is not None else None
+    if step != Step(together=step.together, schedule=step.schedule):
+        return "`together` takes only a `schedule` beside it. Move the other keys into its calls."
+    for call in step.together:
+        if call.together or call.call in ("restart", "wipe") or call.crash:
+            return "`together` holds plain calls. Make a restart, wipe, crash or group a step of its own."
+    workers = {call.worker for call in step.together}
+    choices = 0
+    for turn in step.schedule or []:
+        match = TURN.fullmatch(turn)
+        if not match or match[1].removesuffix(PRESS_ON) not in workers:
+            return f'{turn!r} is not a turn. Name one of the group\'s workers and a count, as in "A 3".'
+        choices += int(match[2] or 1)
+    return (
+        f"the schedule has more than {MAX_CHOICES:,} choices. Shorten it." if choices > MAX_CHOICES else None
+    )
+
+
+def _call_problem(step: Step, scenario: Scenario) -> str | None:
+    call = step.call
+    if call is None:
+        return 'it has no `call`. Add one, such as call = "reserve".'
+    if not re.fullmatch(r"[\w-]{1,32}", step.worker) or step.worker == READER:
+        return f"{step.worker!r} cannot name a worker. Use a short word other than {READER!r}."
+    if _ONLY_FOR.get(call, scenario.kind) != scenario.kind:
+        return f'only a {_ONLY_FOR[call]} has `{call}`. Set kind = "{_ONLY_FOR[call]}" or use another call.'
+    if (call in _TAKES_OP) != bool(step.op):
+        return f"`{call}` takes no `op`. Remove it." if step.op else f'`{call}` needs an `op`. Add op = "a".'
+    amounts = (step.amount is not None) + (step.bad_amount is not None)
+    if amounts != (call in _TAKES_AMOUNT):
+        return f"`{call}` takes {'one' if call in _TAKES_AMOUNT else 'no'} `amount`. Mend that."
+    if step.amount == 0 and call in ("reserve", "claim"):
+        return f"`{call}` needs an amount of 1 or more. To try a bad one, use `bad_amount`."
+    for text in (step.op or "-", step.tool, step.quote, "-" if step.evidence is None else step.evidence):
+        if not 1 <= len(text) <= 128 or "\0" in text:
+            return (
+                "op, tool, quote and evidence are 1 to 128 characters without NUL. Mend the one that is not."
+            )
+    if step.crash and (needed := _CALL_AT_POINT[step.crash.partition("_")[0]]) != call:
+        return f"`{call}` never reaches {step.crash}. Put that crash on a `{needed}`."
+    if step.crash and scenario.kind != "ledger":
+        return 'only a ledger has commit points. Use fault = { kind = "kill", at = 2 }.'
+    if step.fault and (step.crash or call in ("restart", "wipe")):
+        return "a `fault` cannot go with a crash, restart or wipe. Remove one."
+    if step.hold and not scenario.control:
+        return "only the control can be held after its read. Use a `schedule`."
+    return None

@@ -1,0 +1,70 @@
+"""From a failed run to something that a person can read and run again."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from harness.errors import Inconclusive
+from harness.history import History, Violation
+from harness.results import Finding
+from harness.running.bench import Bench
+from harness.running.record import Run
+from harness.scenario.format import READER, Scenario, Step
+from harness.search.shrink import shrink
+from harness.search.timeline import timeline
+from harness.search.trial import Failure, verdict_on
+
+_TRIES_TO_REPRODUCE = 3
+
+
+class Counterexample(NamedTuple):
+    finding: Finding
+    scenario: Scenario
+    history: History
+
+
+def counterexample(bench: Bench, failure: Failure, workload: str, *, smallest: bool = True) -> Counterexample:
+    run, violation = failure.run, failure.violation
+    scenario, reproduced = run.as_scenario(), True
+    # A story is kept as its author wrote it, and each further run of a hang would take a whole timeout.
+    if not run.timed_out and not scenario.is_story:
+        if scenario.stress and _reproduce(bench, sequence := _as_sequence(run), violation, tries=1):
+            scenario = sequence
+        small = shrink(bench, scenario, violation.kind) if smallest else scenario
+        for candidate in [small, scenario][: 1 + (small != scenario)]:
+            if again := _reproduce(bench, candidate, violation, _TRIES_TO_REPRODUCE):
+                scenario, (run, violation) = candidate, again
+                break
+        else:
+            reproduced = False
+    moments = timeline(run, violation.call if run.scenario.stress else None)
+    finding = Finding(
+        violation.kind, violation.message, workload, scenario.cap, failure.number, failure.seconds, moments
+    )
+    finding.notes, finding.reproduced = run.notes, reproduced
+    return Counterexample(finding, scenario, run.history)
+
+
+def _reproduce(
+    bench: Bench, scenario: Scenario, wanted: Violation, tries: int
+) -> tuple[Run, Violation] | None:
+    for _ in range(tries):
+        run = bench.run(scenario, traced=scenario.needs_gate)
+        try:
+            violation = verdict_on(run)
+        except Inconclusive:
+            continue
+        if violation and violation.kind == wanted.kind:
+            return run, violation
+    return None
+
+
+def _as_sequence(run: Run) -> Scenario:
+    """The calls of a free run, one at a time. Many faults need no overlap, and this form can shrink."""
+    steps = []
+    for event in run.events:
+        if event.what == "killed":
+            steps.append(Step(event.worker, "restart"))
+        elif event.what == "begin" and event.worker != READER:
+            steps.append(run.steps[event.call])
+    return replace(run.scenario, steps=steps, stress=None)

@@ -1,0 +1,100 @@
+"""Cuts a failing scenario down to the fewest workers, calls and switches that still fail in the same way."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from harness.errors import Inconclusive
+from harness.history import ViolationKind
+from harness.running.bench import Bench
+from harness.scenario.format import Scenario, Step
+from harness.scenario.schedule import PRESS_ON
+from harness.search.explore import explore
+from harness.search.trial import Enough, Trial
+
+MAX_TRIES = 300
+MAX_SECONDS = 10.0
+_RUNS_WITH_FEWER_WORKERS = 60
+
+
+def shrink(bench: Bench, scenario: Scenario, kind: ViolationKind) -> Scenario:
+    deadline = time.monotonic() + MAX_SECONDS
+    tries = 0
+    shrunk = True
+    while shrunk:
+        shrunk = False
+        for edits in (_fewer_steps, _fewer_calls, _fewer_workers, _fewer_switches):
+            position = 0  # an edit that failed is not tried again until a later round
+            while tries < MAX_TRIES and (candidate := _nth(edits(scenario), position)):
+                tries += 1
+                smaller = _failing_form(bench, candidate, kind, deadline, search=edits is _fewer_calls)
+                scenario, shrunk, position = (
+                    (smaller, True, position) if smaller else (scenario, shrunk, position + 1)
+                )
+    return scenario
+
+
+def _nth(candidates: Iterator[Scenario], position: int) -> Scenario | None:
+    return next((candidate for n, candidate in enumerate(candidates) if n == position), None)
+
+
+def _failing_form(
+    bench: Bench, scenario: Scenario, kind: ViolationKind, deadline: float, *, search: bool
+) -> Scenario | None:
+    trial = Trial(bench, deadline, runs_after=0)
+    trial.max_runs = _RUNS_WITH_FEWER_WORKERS
+    with contextlib.suppress(Enough, Inconclusive):
+        run, violation = trial.observe(scenario)
+        if violation and violation.kind == kind:
+            return run.as_scenario()
+        if search and scenario.needs_gate:  # without that call, the steps fall differently
+            explore(trial, scenario)
+    return trial.failures[kind].run.as_scenario() if kind in trial.failures else None
+
+
+def _fewer_steps(scenario: Scenario) -> Iterator[Scenario]:
+    steps = scenario.steps
+    size = len(steps) // 2
+    while size:
+        for end in range(len(steps), 0, -size):
+            yield replace(scenario, steps=steps[: max(end - size, 0)] + steps[end:])
+        size //= 2
+
+
+def _fewer_calls(scenario: Scenario) -> Iterator[Scenario]:
+    for index, step in enumerate(scenario.steps):
+        if step.fault:
+            yield scenario.with_step(index, replace(step, fault=None))
+        for dropped in step.together if len(step.together) > 1 else ():
+            calls = [call for call in step.together if call is not dropped]
+            workers = {call.worker for call in calls}
+            if len(workers) == 1:
+                yield replace(scenario, steps=[*scenario.steps[:index], *calls, *scenario.steps[index + 1 :]])
+            else:
+                turns = step.schedule and [turn for turn in step.schedule if _worker_of(turn) in workers]
+                yield scenario.with_step(index, Step(together=calls, schedule=turns))
+
+
+def _fewer_workers(scenario: Scenario) -> Iterator[Scenario]:
+    names = list(dict.fromkeys(call.worker for call in scenario.calls()))
+    grouped = {call.worker for step in scenario.steps for call in step.together}
+    for name in names[1:]:
+        if name not in grouped:
+            steps = [
+                replace(step, worker=names[0]) if step.worker == name and step.call else step
+                for step in scenario.steps
+            ]
+            yield replace(scenario, steps=steps)
+
+
+def _fewer_switches(scenario: Scenario) -> Iterator[Scenario]:
+    for index, step in enumerate(scenario.steps):
+        turns = step.schedule or []
+        for dropped in reversed(range(len(turns) if len(turns) > 2 else 0)):
+            yield scenario.with_step(index, replace(step, schedule=turns[:dropped] + turns[dropped + 1 :]))
+
+
+def _worker_of(turn: str) -> str:
+    return turn.split()[0].removesuffix(PRESS_ON)

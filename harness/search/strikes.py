@@ -1,0 +1,70 @@
+"""Every place at which a scenario's faults can strike."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from harness.running import mishaps
+from harness.running.record import Run
+from harness.scenario.format import Fault, Scenario, Step
+from harness.scenario.schedule import to_turns
+from harness.search.trial import Trial
+
+
+def strike_everywhere(trial: Trial, scenario: Scenario, placed: int = 0) -> None:
+    """Try each place for the first fault that is not yet `placed`, and under each of those the next fault."""
+    struck_calls = [call for call in scenario.calls() if call.fault]
+    call, *later = struck_calls[placed:]
+    assert call.fault
+    probe = replace(call, fault=Fault(call.fault.kind))
+    rehearsal = _in_default_order(scenario.with_call(call, probe), probe)
+    for other in later:
+        rehearsal = rehearsal.with_call(other, replace(other, fault=None))
+    run = trial.attempt(rehearsal, surveyed=probe if call.fault.kind == "power_cut" else None)
+    for fault in _places(run, probe, only_changes=len(struck_calls) > 1):
+        struck = replace(call, fault=fault)
+        variant = _with_rival(scenario.with_call(call, struck), struck, run, probe)
+        if later:
+            strike_everywhere(trial, variant, placed + 1)
+        else:
+            trial.attempt(variant, faults=placed + 1)
+
+
+def _places(run: Run, probe: Step, *, only_changes: bool) -> Iterator[Fault]:
+    assert probe.fault
+    kind, accesses = probe.fault.kind, run.accesses(probe)
+    if kind == "power_cut":
+        yield from (Fault(kind, at, keep) for at, keep in run.power_cuts)
+    elif kind != "kill":
+        yield from (Fault(kind, at) for at, access in enumerate(accesses) if mishaps.can_fail(kind, access))
+    elif only_changes:  # two kills leave no store that one kill right after a change does not
+        yield from (Fault(kind, at) for at, access in enumerate(accesses, 1) if access.changes_storage)
+    else:  # the rehearsal was the kill at the end
+        yield from (Fault(kind, at) for at in range(len(accesses)))
+
+
+def _group_of(scenario: Scenario, call: Step) -> int | None:
+    steps = enumerate(scenario.steps)
+    return next((index for index, step in steps if any(each is call for each in step.together)), None)
+
+
+def _in_default_order(scenario: Scenario, call: Step) -> Scenario:
+    index = _group_of(scenario, call)
+    return (
+        scenario if index is None else scenario.with_step(index, replace(scenario.steps[index], schedule=[]))
+    )
+
+
+def _with_rival(scenario: Scenario, struck: Step, rehearsal: Run, probe: Step) -> Scenario:
+    """In a group, the next worker gets its turn while the victim stands at the fatal step."""
+    index = _group_of(scenario, struck)
+    if index is None or struck.fault is None or struck.fault.at is None:
+        return scenario
+    steps = [
+        n for n, e in enumerate(rehearsal.events) if e.what == "step" and rehearsal.steps[e.call] is probe
+    ]
+    fatal = steps[min(struck.fault.at, len(steps) - 1)]
+    choices = [decision.chosen for decision in rehearsal.decisions if decision.event < fatal]
+    options = next((decision.options for decision in rehearsal.decisions if decision.event == fatal), ())
+    rival = [option for option in options if option != struck.worker][:1]
+    return scenario.with_step(index, replace(scenario.steps[index], schedule=to_turns(choices + rival)))

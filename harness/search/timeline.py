@@ -1,0 +1,115 @@
+"""Tells a run as a list of moments, for a report."""
+
+import linecache
+import os
+
+from harness.history import Call, Snapshot
+from harness.results import Moment
+from harness.running.record import Event, Run
+from harness.scenario.format import Step
+
+_MINOR = frozenset({"open", "stat", "close"})  # shown only where a worker's turn begins or ends
+_DEFAULTS = Step()
+
+
+def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
+    calls = run.history.calls
+    eventful = {event.call for event in run.events if event.what not in ("begin", "end")}
+    events = [
+        event
+        for event in run.events
+        if event.call in eventful
+        or calls[event.call].name != "open"
+        or calls[event.call].status != "returned"
+    ]
+    moments: list[Moment] = []
+    owed: dict[str, int] = {}
+    total = 0
+    for index, event in enumerate(events):
+        if _is_minor(events, index):
+            continue
+        last = moments[-1] if moments and moments[-1].worker == event.worker else None
+        moment = Moment(event.worker, owed=total)
+        if event.what == "begin":
+            moment.call = _call_text(calls[event.call], run.steps[event.call])
+        elif event.what == "end":
+            moment = last if last and not last.answer else moment
+            total += _change_in_owed(calls[event.call], owed)
+            _add_answer(moment, calls[event.call], total)
+        else:
+            moment = (
+                last if last and last.call and not (last.action or last.answer or last.mishap) else moment
+            )
+            _add_step(moment, event)
+            if (
+                last
+                and last is not moment
+                and (last.action, last.source, "") == (moment.action, moment.source, moment.mishap)
+            ):
+                continue
+        if moment is not last:
+            moments.append(moment)
+        if event.what == "end" and event.call == last_call:
+            break
+    return moments
+
+
+def _is_minor(events: list[Event], index: int) -> bool:
+    event = events[index]
+    if event.what != "step" or event.access is None or event.access.action not in _MINOR:
+        return False
+    return all(other.worker == event.worker for other in events[max(index - 1, 0) : index + 2])
+
+
+def _call_text(call: Call, step: Step) -> str:
+    op = call.op if len(call.op) <= 24 else f"{call.op[:12]}..."
+    parts = [op] if op else []
+    if call.bad_amount or step.amount is not None:
+        parts.append(call.bad_amount or str(call.amount))
+    for key in ("tool", "arguments", "quote", "evidence"):
+        if getattr(step, key) != getattr(_DEFAULTS, key):
+            parts.append(f"{key}={getattr(step, key)!r}")
+    return f"{call.name}({', '.join(parts)})"
+
+
+def _add_step(moment: Moment, event: Event) -> None:
+    if event.what not in ("step", "wait"):
+        moment.mishap = event.what
+    if event.access:
+        moment.action = (
+            f"{'wait at ' if event.what == 'wait' else ''}{event.access.action} {event.access.name}".strip()
+        )
+    if event.line:
+        path, _, number = event.line.rpartition(":")
+        moment.source = f"{os.path.basename(path)}:{number}"
+        moment.code = linecache.getline(path, int(number)).strip() if number.isdigit() else ""
+
+
+def _add_answer(moment: Moment, call: Call, owed: int) -> None:
+    moment.owed = owed
+    answer = call.answer
+    if call.status != "returned":
+        moment.answer = {"raised": f"raised {call.error}", "hung": "never finished"}.get(
+            call.status, "no answer"
+        )
+    elif isinstance(answer, Snapshot):
+        moment.exposure = answer.exposure
+        rows = ", ".join(f"{row.op} {row.state}" for row in answer.calls[:4]) + ", ..." * (
+            len(answer.calls) > 4
+        )
+        moment.answer = f"exposure {answer.exposure}{', frozen' * answer.frozen}; {rows or 'no calls'}"
+    else:
+        moment.answer = "done" if answer is None else str(answer)
+        if call.name == "exposure" and isinstance(answer, int | float):
+            moment.exposure = answer
+
+
+def _change_in_owed(call: Call, owed: dict[str, int]) -> int:
+    before = owed.get(call.op, 0)
+    if call.status != "returned" or call.bad_amount:
+        return 0
+    if call.name == "reserve" and call.answer in (True, "reserved"):
+        owed.setdefault(call.op, call.amount)
+    elif call.name in ("settle", "release") or call.answer in ("settled", "bound_breached", "cancelled"):
+        owed[call.op] = call.amount
+    return owed.get(call.op, 0) - before

@@ -1,0 +1,1 @@
+"""The real processes that run a target."""

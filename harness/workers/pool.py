@@ -1,0 +1,145 @@
+"""The controller's side of the slots and their workers."""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import Any
+
+import msgspec
+
+from harness.errors import Inconclusive, UsageError
+from harness.targets.spec import Traits
+from harness.workers import family, slot
+from harness.workers.channel import Channel
+from harness.workers.slot import SlotPlan
+
+IMPORT_TIMEOUTS = 3  # an import may take this many call timeouts
+_SLOT_TIMEOUT_S = 30.0
+
+
+class Slot:
+    def __init__(self, plan: SlotPlan, *, own_interpreter: bool) -> None:
+        self.plan = plan
+        self.to_preload: list[str] = []
+        near, far = Channel.pair()
+        self.pid = family.fork(lambda: _execute(far, plan) if own_interpreter else slot.serve(far, plan))
+        os.close(far)
+        self.channel = Channel(near)
+
+    def await_import(self) -> tuple[Any, ...]:
+        timeout_s = IMPORT_TIMEOUTS * self.plan.timeout_s
+        label = self.plan.spec.label
+        try:
+            status, *details = self.channel.receive(timeout_s)
+        except TimeoutError:
+            raise UsageError(
+                f"{label}: the import did not finish in {timeout_s:g} s. Mend it, or raise --call-timeout."
+            ) from None
+        if status == "gone":
+            raise UsageError(
+                f"{label}: importing it ended the process. Mend it so that Python can import it."
+            )
+        if status != "loaded":
+            raise (UsageError if status == "UsageError" else Inconclusive)(details[0])
+        return tuple(details)
+
+    def expect(self, status: str) -> int:
+        try:
+            message = self.channel.receive(_SLOT_TIMEOUT_S)
+        except TimeoutError:
+            message = ("silent",)
+        if message[0] != status:
+            raise Inconclusive(
+                "a worker's parent process was killed or stopped. The target must not signal it."
+            )
+        return int(message[1])
+
+    def close(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)  # what it started falls to this process, which sweeps it up
+        os.waitpid(self.pid, 0)
+        self.channel.close()
+
+
+class Worker:
+    def __init__(self, parent: Slot) -> None:
+        self._slot = parent
+        self.slot_index = parent.plan.index
+        self.pid = parent.expect("born")
+        self.channel = Channel(parent.channel.received_fds.pop())
+
+    def kill(self) -> None:
+        """SIGKILL, for it and all that it started. Follow with `await_end`."""
+        self._slot.channel.send("end", self._slot.to_preload)
+        self._slot.to_preload = []
+
+    def await_end(self) -> int:
+        try:
+            return self._slot.expect("ended")
+        finally:
+            self.channel.close()
+
+
+class Pool:
+    """Slots for one target. They start before a run does, so that no import sees a run's files."""
+
+    def __init__(self, plan: SlotPlan, *, own_interpreters: bool = False) -> None:
+        self._plan = plan
+        self._own_interpreters = own_interpreters
+        self._slots: list[Slot] = []
+        self._taken = 0
+        self._has_learnt = False
+        first = Slot(plan, own_interpreter=own_interpreters)
+        try:
+            traits, plan.import_in_worker, plan.command_description = first.await_import()
+        except BaseException:
+            first.close()
+            raise
+        self.traits = msgspec.convert(traits, Traits)
+        if plan.import_in_worker:
+            os.kill(first.pid, signal.SIGTERM)
+            os.waitpid(first.pid, 0)
+            first.channel.close()
+        else:
+            self._slots.append(first)
+
+    def begin_run(self, processes: int) -> None:
+        self._taken = 0
+        self._grow(processes)
+
+    def _grow(self, processes: int) -> None:
+        started = len(self._slots)
+        for index in range(started, processes):
+            plan = msgspec.structs.replace(self._plan, index=index)
+            self._slots.append(Slot(plan, own_interpreter=self._own_interpreters))
+        for new in self._slots[started:]:
+            new.await_import()
+
+    def take(self) -> Worker:
+        self._taken += 1
+        self._grow(self._taken)  # more than planned, if a worker died by itself
+        return Worker(self._slots[self._taken - 1])
+
+    def skip(self) -> None:
+        """Leave a slot unused, so that each later worker has the slot that it has in other runs."""
+        self._taken += 1
+
+    def learn_imports(self, worker: Worker) -> None:
+        """Once, ask an idle worker what it had to import, so that later ones are born with it."""
+        if not self._has_learnt:
+            self._has_learnt = True
+            worker.channel.send("imports")
+            with contextlib.suppress(TimeoutError):
+                self._plan.preload = [*worker.channel.receive(self._plan.timeout_s)[1:]]
+            for each in self._slots:
+                each.to_preload = self._plan.preload
+
+    def close(self) -> None:
+        while self._slots:
+            self._slots.pop().close()
+
+
+def _execute(fd: int, plan: SlotPlan) -> None:
+    os.set_inheritable(fd, True)
+    argv = [sys.executable, "-P", "-m", slot.__name__, str(fd), msgspec.json.encode(plan).decode()]
+    os.execve(sys.executable, argv, {**os.environ, "PYTHONHASHSEED": str(plan.index + 1)})

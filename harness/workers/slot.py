@@ -1,0 +1,134 @@
+"""A slot process: it imports the target once, then forks one fresh worker after another.
+
+Every process of a run comes from a different slot. Forks of a single import would share a module-level
+lock or id that real agents do not.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import sys
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+
+from harness.errors import Inconclusive, UsageError
+from harness.targets.adapter import describe, load_class
+from harness.targets.spec import TargetSpec, Traits
+from harness.workers import family
+from harness.workers.board import Board
+from harness.workers.channel import Channel
+from harness.workers.import_effects import watch_import
+from harness.workers.worker import WorkerProcess
+
+
+class SlotPlan(msgspec.Struct):
+    spec: TargetSpec
+    index: int
+    board: str
+    folder: str  # the workers' current folder
+    temp_folder: str
+    timeout_s: float
+    import_in_worker: bool = False
+    command_description: Any = None
+    preload: list[str] = []  # libraries that workers were seen to import on first use
+
+
+def serve(fd: int, plan: SlotPlan) -> None:
+    _isolate(fd, plan)
+    channel = Channel(fd)
+    board = Board(plan.board)
+    board.replace_clocks()
+    load = cache(partial(_load, plan))
+    try:
+        if plan.import_in_worker:
+            channel.send("loaded", None, False, None)
+        else:
+            with watch_import(plan.spec.folder, enabled=plan.index == 0) as effects:
+                traits = load()[1]
+            channel.send("loaded", msgspec.to_builtins(traits), effects.found, plan.command_description)
+    except (UsageError, Inconclusive) as error:
+        channel.send(type(error).__name__, str(error))
+        _stop()
+    _preload(plan.preload)
+    while True:
+        near, far = Channel.pair()
+
+        def work(near: int = near, far: int = far) -> None:
+            os.close(near)
+            channel.close()
+            WorkerProcess(far, plan.index, board, load).serve()
+
+        pid = family.fork(work)
+        os.close(far)
+        channel.send("born", pid, fd=near)
+        os.close(near)
+        request = channel.receive()
+        exit_code = _end_worker(pid)
+        if request[0] != "end":
+            return
+        channel.send("ended", exit_code)
+        _preload(request[1])
+
+
+def _isolate(fd: int, plan: SlotPlan) -> None:
+    os.setsid()  # the terminal's Ctrl-C goes to the controller alone
+    gc.freeze()  # inherited objects must never close descriptors whose numbers are used again
+    os.closerange(3, fd)
+    os.closerange(fd + 1, os.sysconf("SC_OPEN_MAX"))
+    os.set_inheritable(fd, False)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    os.close(nowhere)
+    os.chdir(plan.folder)
+    os.environ["TMPDIR"] = plan.temp_folder
+    if tempfile := sys.modules.get("tempfile"):
+        tempfile.tempdir = None  # type: ignore[attr-defined]
+    sys.argv[1:] = []
+    family.head_family(_stop)
+
+
+def _load(plan: SlotPlan) -> tuple[Any, Traits]:
+    if plan.spec.command:
+        from harness.targets.command import command_class, describe_command
+
+        argv = list(plan.spec.command)
+        plan.command_description = plan.command_description or describe_command(argv, plan.timeout_s)
+        target = command_class(argv, plan.command_description)
+    else:
+        target = load_class(plan.spec)
+    return target, describe(target, plan.spec.label)
+
+
+def _preload(modules: list[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(Exception):  # then each worker imports it, as it did before
+            importlib.import_module(module)
+    gc.freeze()  # a collection in a worker would copy every page that it touches
+
+
+def _end_worker(pid: int) -> int:
+    """Kill the worker and all that it started. Its id stays ours until it is reaped here."""
+    os.kill(pid, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+    exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-pid, 0)
+    if family.has_children():
+        family.sweep()
+    return exit_code
+
+
+def _stop() -> None:
+    family.sweep()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=SlotPlan))
