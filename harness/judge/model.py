@@ -1,5 +1,7 @@
 """A ledger's rules, one call at a time. Written from the contract: it shares no code with `budget`."""
 
+from copy import copy
+
 from msgspec import Struct
 
 from harness.history import Answer, Call, Row, Snapshot
@@ -90,6 +92,11 @@ class LedgerModel:
         self.frozen = False
         self.entries: dict[str, Entry] = {}
         self.used_evidence: set[str] = set()
+
+    def copy(self) -> "LedgerModel":
+        twin = copy(self)
+        twin.entries, twin.used_evidence = self.entries.copy(), self.used_evidence.copy()
+        return twin
 
     def apply(self, call: Call) -> Answer:
         """Answer the call and take its effect. An open or a bad amount changes nothing and gives None."""

@@ -9,14 +9,13 @@ from harness.judge.effort import Effort
 from harness.judge.findings import gravest
 from harness.judge.ledger.bounds import safety_violation
 from harness.judge.ledger.explain import explain_dead_end, explain_first_dead_end
+from harness.judge.ledger.refute import Refuter
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import self_contradiction
 from harness.judge.ledger.steps import Step, plan_steps
-from harness.judge.ledger.windows import window_search
 from harness.judge.model import LedgerModel
 
 FIRST_PATIENCE_STEPS = 2_000
-FIRST_WINDOW_POSITIONS = 4
 SHORT_HISTORY_CALLS = 200
 
 
@@ -65,32 +64,23 @@ def _search(history: History, effort: Effort) -> Violation | None:
     unsafe = safety_violation(history)
     if unsafe:
         return unsafe
-    while explained is None:  # the effort's limit ends it
-        refutation = _refute_nearby(search, steps, patience_steps)
-        if refutation:
-            search = refutation
-            break
-        patience_steps *= 2
-        explained = search.run(patience_steps)
-    if explained:
-        return None
+    if explained is None:
+        refutation = _search_and_refute_in_turn(search, steps, patience_steps)
+        if refutation is None:
+            return None
+        search = refutation
     if len(history.calls) <= SHORT_HISTORY_CALLS:
         return explain_first_dead_end(history) or explain_dead_end(search)
     return explain_dead_end(search)
 
 
-def _refute_nearby(stuck: Search, steps: list[Step], patience_steps: int) -> Search | None:
-    """A search of the stretch before the dead end that has run out of orders, if one does."""
-    due, effort = stuck.timeline.due, stuck.effort
-    blocked = due[stuck.furthest]
-    for blurred in (True, False):
-        positions = FIRST_WINDOW_POSITIONS
-        stop_at = effort.spent_steps + patience_steps
-        while positions < stuck.furthest and effort.spent_steps < stop_at:
-            began = min(due[stuck.furthest - positions].closes, blocked.call.start)
-            effort.spend(len(steps) // 16)
-            window = window_search(steps, stuck.cap, began, blocked.closes, effort, blurred=blurred)
-            if window and window.run(patience_steps) is False:
-                return window
-            positions *= 8
-    return None
+def _search_and_refute_in_turn(search: Search, steps: list[Step], patience_steps: int) -> Search | None:
+    """A search that has run out of orders, or None if an order is found."""
+    refuter = Refuter(search, steps)
+    while True:  # the limit on effort ends it
+        if window := refuter.refute(patience_steps):
+            return window
+        patience_steps *= 2
+        explained = search.run(patience_steps)
+        if explained is not None:
+            return None if explained else search

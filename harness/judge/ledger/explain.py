@@ -44,6 +44,9 @@ def explain_dead_end(search: Search) -> Violation:
             return wrong_reading(reading, min(exposures) + least, max(exposures) + most, step.index)
     if isinstance(answer, Snapshot):
         return _wrong_snapshot(answer, search, step.index)
+    if answer is None:
+        message = f"no order of the calls explains the answers around the interrupted {describe(call)}"
+        return Violation("wrong_answer", message, step.index)
     expected = " or ".join(sorted(str(other) for other in alternatives if other != answer))
     reason = f"expected {expected}" if expected else "which no order of the calls explains"
     return Violation("wrong_answer", f"{describe(call)} gave {answer}, {reason}", step.index)

@@ -1,11 +1,14 @@
-"""Refutes a long history by looking only at the stretch in which the search is stuck.
+"""Cuts a short window out of a long history.
 
-Whatever closed before the stretch has certainly happened, and whatever was open then may have. If the
-stretch has no explanation from any such start, the history has none, and the rest need not be searched.
+Whatever closed before the window has certainly happened, and whatever was open then may have. If the window
+has no explanation from any such start, the history has none, and the rest need not be searched.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.judge.effort import Effort
@@ -14,41 +17,62 @@ from harness.judge.ledger.search import Search
 from harness.judge.ledger.steps import NEVER, STAGE, Step
 from harness.judge.model import ABSENT, LedgerModel
 
+_STATE_BEFORE = {"reserve": "absent", "claim": "reserved", "cancel": "reserved", "reconcile": "unknown"}
+_opens = attrgetter("opens")
 
-def window_search(
-    steps: list[Step], cap: int, began: int, ended: int, effort: Effort, *, blurred: bool
-) -> Search | None:
-    """A search of the stretch between two moments, or None if its start is too uncertain."""
-    past = [step for step in steps if step.changes and step.closes < began]
-    inside = [step for step in steps if step.closes >= began and step.opens <= ended]
-    stage_reached = {step.call.op: 0 for step in inside}
-    for step in past:
-        if step.call.op in stage_reached:
-            stage_reached[step.call.op] = max(stage_reached[step.call.op], STAGE[step.call.name])
-    kept = []
-    for step in inside:
-        if step.changes and STAGE[step.call.name] < stage_reached[step.call.op]:
-            if step.closes == NEVER:
-                return None  # one of several interrupted tries happened, and nothing tells which
-            past.append(step)
-        elif step.changes or (step.opens >= began and step.closes <= ended):
-            closes = step.closes if step.closes <= ended else NEVER
-            eager = step.eager and closes != NEVER
-            kept.append(replace(step, closes=closes, eager=eager, born=NEVER, due=NEVER, bit=0))
-    start = LedgerModel(cap)
-    for step in sorted(past, key=lambda step: STAGE[step.call.name]):
-        start.take_effect(step.call)
-    if not blurred:
-        return Search(kept, start, effort, began)
-    shares = _blurrable_shares(kept, start)
-    for op in shares:
-        start.exposure -= start.entries.pop(op, ABSENT).exposure
-    kept = [step for step in kept if step.call.op not in shares]
-    return Search(kept, start, effort, began, Blur(shares, effort))
+
+class Remainder(Struct):
+    """A history from the moment `began` on."""
+
+    start: LedgerModel  # with every change that is known to lie before that moment
+    steps: list[Step]  # ordered by `opens`
+    began: int = -NEVER
+
+    def since(self, began: int) -> "Remainder | None":
+        """A later remainder, or None if it is unknown which of an op's interrupted tries came before it."""
+        cut = bisect_left(self.steps, began, key=_opens)
+        changes = [step for step in self.steps[:cut] if step.changes]
+        past = [step for step in changes if step.closes < began]
+        past.sort(key=_stage)
+        stage_reached = {step.call.op: _stage(step) for step in past}
+        still_open: list[Step] = []
+        implied: list[Step] = []  # a later change of the same op has closed
+        for step in changes:
+            if step.closes >= began:
+                (implied if _stage(step) < stage_reached.get(step.call.op, 0) else still_open).append(step)
+        if len({(step.call.op, _stage(step)) for step in implied}) < len(implied):
+            return None
+        start = self.start.copy()
+        for step in sorted(past + implied, key=_stage) if implied else past:
+            if start.entries.get(step.call.op, ABSENT).state == _STATE_BEFORE[step.call.name]:
+                start.take_effect(step.call)  # otherwise another try has been there first
+        return Remainder(start, still_open + self.steps[cut:], began)
+
+    def window(self, ended: int, effort: Effort, *, blurred: bool, without: Step | None = None) -> Search:
+        """A search of the steps up to a moment. Changes that close later may be left out."""
+        steps = []
+        for step in self.steps[: bisect_right(self.steps, ended, key=_opens)]:
+            if step is not without and (step.changes or step.closes <= ended):
+                closes = step.closes if step.closes <= ended else NEVER
+                eager = step.eager and closes != NEVER
+                steps.append(replace(step, closes=closes, eager=eager, born=NEVER, due=NEVER, bit=0))
+        effort.spend(len(steps))
+        if not blurred:
+            return Search(steps, self.start, effort, self.began)
+        start = self.start.copy()
+        shares = _blurrable_shares(steps, start)
+        for op in shares:
+            start.exposure -= start.entries.pop(op, ABSENT).exposure
+        steps = [step for step in steps if step.call.op not in shares]
+        return Search(steps, start, effort, self.began, Blur(shares, effort))
+
+
+def _stage(step: Step) -> int:
+    return STAGE[step.call.name]
 
 
 def _blurrable_shares(steps: list[Step], start: LedgerModel) -> dict[str, set[int]]:
-    """The possible shares of the ops that touch the stretch only through their exposure."""
+    """The possible shares of the ops that touch the window only through their exposure."""
     by_op: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
         if step.call.name in STAGE:
