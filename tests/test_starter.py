@@ -30,3 +30,12 @@ def test_nothing_is_overwritten(tmp_path):
 def test_a_name_that_verify_could_not_load_is_refused(tmp_path):
     with pytest.raises(UsageError, match=r"ends in \.py"):
         write_starter(tmp_path / "guard", "guard")
+
+
+@pytest.mark.parametrize(("kind", "checks"), [("guard", "input,power,faults"), ("ledger", "scenarios,power")])
+def test_a_starter_passes_the_quick_checks(tmp_path, kind, checks):
+    write_starter(tmp_path / "adapter.py", kind)
+    command = [sys.executable, "-m", "harness", "verify", "adapter.py", "--only", checks]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert f"{checks.count(',') + 1} checks passed" in ended.stdout

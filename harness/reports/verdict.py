@@ -11,7 +11,9 @@ def standing(result: CheckResult) -> Verdict:
         return "fail"
     if result.verdict == "fail" and not result.violations:
         return "fail"
-    if result.verdict == "inconclusive" or "inconclusive" in result.workloads.values():
+    # A check that failed only as the baseline says may also have been cut short, and then gives the reason.
+    is_incomplete = result.verdict == "fail" and result.reason
+    if result.verdict == "inconclusive" or is_incomplete or "inconclusive" in result.workloads.values():
         return "inconclusive"
     return "not_applicable" if result.verdict == "not_applicable" else "pass"
 

@@ -4,16 +4,12 @@ Run `budget-harness verify` on this file: it passes as it stands. Then make each
 guard. This file may import the files beside it.
 """
 
-import sqlite3
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-
-def connect(store: str) -> sqlite3.Connection:
-    # Without an isolation level, each statement is a transaction of its own.
-    db = sqlite3.connect(Path(store) / "guard.db", timeout=30, isolation_level=None)
-    # With less than EXTRA, a power cut can undo the last commit.
-    db.execute("PRAGMA synchronous = EXTRA")
-    return db
 
 
 class Target:
@@ -23,37 +19,58 @@ class Target:
     @staticmethod
     def create(store: str, cap: int) -> None:
         """Optional. Runs once, before any worker starts. Without it, first opens race too."""
-        db = connect(store)
-        db.execute("CREATE TABLE charges (op TEXT PRIMARY KEY, amount INTEGER NOT NULL)")
-        db.close()
+        Path(store, "charges.json").write_text("{}")
 
     def __init__(self, store: str, cap: int) -> None:
         """Runs in every worker process."""
-        self.db = connect(store)
+        self.file = Path(store, "charges.json")
         self.cap = cap
 
     def reserve(self, op: str, amount: int) -> bool:
         """True means: go ahead and spend."""
-        if type(amount) is not int or not 0 < amount <= self.cap:
+        if type(amount) is not int or amount <= 0:
             return False
-        # One statement checks and records, so no other process can come in between.
-        inserted = self.db.execute(
-            """INSERT INTO charges SELECT :op, :amount
-               WHERE (SELECT coalesce(sum(amount), 0) FROM charges) + :amount <= :cap""",
-            {"op": op, "amount": amount, "cap": self.cap},
-        )
-        return inserted.rowcount == 1
+        with self.transaction() as charges:
+            if op in charges or sum(charges.values()) + amount > self.cap:
+                return False
+            charges[op] = amount
+            return True
 
     def exposure(self) -> int:
         """What is spent plus what is held."""
-        return int(self.db.execute("SELECT coalesce(sum(amount), 0) FROM charges").fetchone()[0])
+        with self.transaction() as charges:
+            return sum(charges.values())
 
     def settle(self, op: str, charged: int) -> None:
         """Optional. The final bill takes the place of the hold."""
         if type(charged) is not int or charged < 0:
             raise ValueError(f"not an amount: {charged!r}")
-        self.db.execute("UPDATE charges SET amount = ? WHERE op = ?", (charged, op))
+        with self.transaction() as charges:
+            charges[op] = charged
 
     def release(self, op: str) -> None:
         """Optional. The call never left, so its hold is given back."""
-        self.db.execute("DELETE FROM charges WHERE op = ?", (op,))
+        with self.transaction() as charges:
+            del charges[op]
+
+    @contextmanager
+    def transaction(self) -> Iterator[dict[str, int]]:
+        """Lends out the stored charges, and saves what the caller did to them."""
+        folder = os.open(self.file.parent, os.O_RDONLY)
+        try:
+            # One process at a time, from the read to the save. A process that dies lets go of the lock.
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            stored = self.file.read_text()
+            charges = json.loads(stored)
+            yield charges
+            if json.dumps(charges) != stored:
+                # A crash leaves the old file or the new one, never half of one.
+                with self.file.with_suffix(".new").open("w") as draft:
+                    draft.write(json.dumps(charges))
+                    draft.flush()
+                    os.fsync(draft.fileno())
+                os.replace(draft.name, self.file)
+            # Until the folder is synced, a power cut can undo a rename: ours, or a killed process's.
+            os.fsync(folder)
+        finally:
+            os.close(folder)

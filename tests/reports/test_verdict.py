@@ -24,6 +24,7 @@ NOT_APPLICABLE = CheckResult("not_applicable")
         ([PASSED, UNDECIDED], "inconclusive", 3),
         ([failed(KNOWN, workloads={"other": "inconclusive"})], "inconclusive", 3),
         ([CheckResult("pass", workloads={"one": "inconclusive"})], "inconclusive", 3),
+        ([failed(KNOWN, reason="below the default bound")], "inconclusive", 3),
         ([NOT_APPLICABLE], "inconclusive", 3),
         ([], "inconclusive", 3),
     ],
