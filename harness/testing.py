@@ -131,7 +131,7 @@ def _stop(process: subprocess.Popen[str]) -> None:
 def _scenario(command: _Command, name: str, scratch: Path) -> None:
     ended = command.run("check", *command.flags(_SCENARIO_OPTIONS), f"--only={name}")
     if ended.status == 3 and "nothing applied" in ended.output:
-        pytest.skip("the scenarios are for ledgers")
+        pytest.skip("the scenario does not apply to this target")
     if ended.status == 1 and command.settings.baseline:
         known = Baseline.load(command.folder / command.settings.baseline).failures
         if any((failure.check, failure.workload) == ("scenarios", name) for failure in known):

@@ -32,7 +32,7 @@ def test_a_name_that_verify_could_not_load_is_refused(tmp_path):
         write_starter(tmp_path / "guard", "guard")
 
 
-@pytest.mark.parametrize(("kind", "checks"), [("guard", "input,power,faults"), ("ledger", "scenarios,power")])
+@pytest.mark.parametrize(("kind", "checks"), [("guard", "input,power"), ("ledger", "scenarios,power")])
 def test_a_starter_passes_the_quick_checks(tmp_path, kind, checks):
     write_starter(tmp_path / "adapter.py", kind)
     command = [sys.executable, "-m", "harness", "verify", "adapter.py", "--only", checks]

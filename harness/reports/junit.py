@@ -47,7 +47,7 @@ def _case(name: str, result: CheckResult) -> Element:
         element.text = _counterexamples(result) or wording.outcome(result)
     facts = {
         "runs": str(result.runs),
-        "covered": clipped(result.covered),
+        "covered" if result.verdict == "pass" else "planned": clipped(result.covered),
         "raised": wording.exceptions(result),
     }
     SubElement(case, "system-out").text = "\n".join(f"{key}: {fact}" for key, fact in facts.items() if fact)

@@ -6,7 +6,7 @@ from typing import Self, TextIO
 
 from harness.reports import wording
 from harness.reports.counterexample import describe
-from harness.reports.text import clipped
+from harness.reports.text import clipped, emit
 from harness.results import CHECKS, CheckResult, Finding, Report
 
 # Rich would draw this too, but importing it takes longer than finding a first counterexample.
@@ -88,9 +88,7 @@ class Terminal:
         if self._shows_progress:
             text = _ERASE_LINE + text
             self._shows_progress = False
-        encoding = self._stream.encoding or "utf-8"
-        self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-        self._stream.flush()
+        emit(text, self._stream)
 
 
 def _brief_advice(finding: Finding) -> str:

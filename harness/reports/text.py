@@ -19,9 +19,11 @@ def clipped(text: str, limit_chars: int = 2000) -> str:
 
 def say(line: str, stream: TextIO | None = None) -> None:
     """Print one line that may hold a target's or a user's text."""
-    stream = stream or sys.stdout
-    print(
-        printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding),
-        file=stream,
-        flush=True,
-    )
+    emit(f"{printable(line)}\n", stream or sys.stdout)
+
+
+def emit(text: str, stream: TextIO) -> None:
+    """Write at once, so that no fork copies a buffer, and spell out what the stream cannot encode."""
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()

@@ -75,8 +75,9 @@ def test_lanes_mishaps_and_exposure_are_drawn_where_they_belong(opened):
     per_unit = box["width"] / 120
     owed = [fill.evaluate("fill => fill.offsetWidth") for fill in race.locator(".owed").all()]
     assert owed == pytest.approx([amount * per_unit for amount in (0, 0, 60, 120, 120)], abs=1)
-    cap_line = bar.evaluate("bar => parseFloat(getComputedStyle(bar, '::after').left)")
-    assert cap_line == pytest.approx(100 * per_unit, abs=1)
+    gauge = race.locator(".gauge").last
+    cap_line = gauge.evaluate("cell => getComputedStyle(cell, '::after').backgroundPositionX")
+    assert cap_line == "83.3%"
     assert centre(bar.locator(".reading")) - box["x"] == pytest.approx(60 * per_unit, abs=1)
 
     assert power.locator(".mishap").all_inner_texts() == ["killed", "power cut"]
