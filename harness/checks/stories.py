@@ -16,7 +16,7 @@ def run_story(bench: Bench, scenario: Scenario) -> tuple[Run, Result]:
     if not bench.traits.commit_hook:
         for step in crashes:
             scenario = scenario.with_call(step, replace(step, fault=_find_point(bench, scenario, step)))
-    run = bench.run(scenario)
+    run = bench.run(scenario, "plain")
     return run, _result(run, crashes if bench.traits.commit_hook else [])
 
 

@@ -67,5 +67,5 @@ def _search(scenario: Scenario, trial: Trial) -> None:
             explore(trial, scenario)
             trial.doubt = trial.doubt or ("" if trial.saw_steps else "the gate saw no storage step.")
     else:
-        for _ in range(FREE_RUNS if scenario.stress or any(step.together for step in scenario.steps) else 1):
+        for _ in range(FREE_RUNS if scenario.runs_freely else 1):
             trial.attempt(scenario)

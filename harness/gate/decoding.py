@@ -13,6 +13,8 @@ from harness.gate.access import CHANGES_DATA, CHANGES_NAMES, END_OF_FILE, Access
 from harness.gate.blind_spots import BlindSpots
 from harness.gate.kernel import Notice, read_memory
 
+SPAWNING_CALLS = ("clone", "clone3", "fork", "vfork")
+SYNCING_CALLS = ("fsync", "fdatasync")
 _AT_FDCWD = -100
 _AT_REMOVEDIR = 0x200
 _PATH_MAX = 4096
@@ -35,7 +37,6 @@ class Decoder:
         self._server_port = server_port
         self._blind = blind
         self._exclusive_locks: set[tuple[int, int, int]] = set()
-        self.has_threads = False  # or child processes
         self.client_ports: list[int] = []  # of its connections to the server, the latest last
 
     def decode(self, notice: Notice) -> Access | None:
@@ -133,9 +134,6 @@ class Decoder:
         whole, part = _PAIR.unpack(read_memory(notice.thread, address, _PAIR.size))
         now = 0 if until_clock is None else time.clock_gettime(_int(until_clock))
         return Access(notice, "sleep", seconds=max(whole + part / fractions - now, 0))
-
-    def spawn(self) -> None:
-        self.has_threads = True
 
     def _send(self, notice: Notice, fd: int, address: int, size: int, vectored: bool) -> Access | None:
         if self._server_port is None:
@@ -250,7 +248,7 @@ SYSTEM_CALLS: dict[str, Decode] = {
     "truncate": _path("truncate"),
     "ftruncate": _fd("truncate"),
     "utimensat": _path_at("touch"),
-    **dict.fromkeys(("fsync", "fdatasync"), _fd("sync")),
+    **dict.fromkeys(SYNCING_CALLS, _fd("sync")),
     **dict.fromkeys(("sync", "syncfs"), lambda d, n, *_: Access(n, "sync", "everything")),
     **dict.fromkeys(("stat", "lstat", "access", "readlink"), _path("stat")),
     **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), _path_at("stat")),
@@ -282,5 +280,5 @@ SYSTEM_CALLS: dict[str, Decode] = {
     "pselect6": lambda d, n, *a: d.sleep(n, a[4]),
     "poll": lambda d, n, *a: Access(n, "sleep", seconds=a[2] / 1e3) if _int(a[2]) > 0 else None,
     "ppoll": lambda d, n, *a: d.sleep(n, a[2]),
-    **dict.fromkeys(("clone", "clone3", "fork", "vfork"), lambda d, *_: d.spawn()),
+    **dict.fromkeys(SPAWNING_CALLS, lambda *_: None),
 }

@@ -51,10 +51,6 @@ class Actor:
         return not self.handle.busy and not self.lane.has_more
 
     @property
-    def has_threads(self) -> bool:
-        return self.handle.decoder is not None and self.handle.decoder.has_threads
-
-    @property
     def fault(self) -> Fault | None:
         return self.lane.step.fault if self.lane.step else None
 
@@ -64,6 +60,12 @@ class Actor:
         if self.blocked_session is not None:
             return not self.stage.bench.server.is_blocked(self.blocked_session)
         return bool(self.handle.held) and not self.waiting
+
+    def take_turn(self) -> None:
+        """Others have moved since its last step, so a path may now lead to another file."""
+        self.retries = Retries(has_waited=self.has_waited)
+        decoder, held = self.handle.decoder, self.handle.held
+        held[:] = [(decoder and a.path and a.fd < 0 and decoder.decode(a.notice)) or a for a in held]
 
     def begin_call(self) -> bool:
         self.has_waited, self.steps_made, self.waits, self.hurried_s, self._failures_left = (
@@ -131,7 +133,7 @@ class Actor:
             look_s = min(2 * look_s, _SILENCE_S)
             if handle.busy and not handle.held and self._has_fallen_silent(time.monotonic() - started):
                 return
-        if self.has_threads and handle.alive:
+        if handle.has_threads and handle.alive:
             self.await_rest()
         self.finish_step()
 

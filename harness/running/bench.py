@@ -10,7 +10,7 @@ from harness.gate.blind_spots import BlindSpots
 from harness.history import History
 from harness.running.player import Player
 from harness.running.record import Run
-from harness.running.stage import GateCameLate, Stage
+from harness.running.stage import GateCameLate, Mode, Stage
 from harness.running.storage import Image, Storage
 from harness.scenario.format import READER, Scenario, Step
 from harness.targets.spec import CONTROL, TargetSpec, Traits
@@ -28,8 +28,7 @@ class Bench:
         self.server_if_started: servers.Server | None = None
         self.gate_before_open = bool(spec.command)  # opening starts a process
         self.gate_recovery = False  # calls after a fault wait, and the gate can skip that
-        self.shortcuts = True  # copy a created store, and skip recovery times
-        self.shortcuts_proven = False  # a failure showed without them too
+        self.shortcuts = True  # copy a created store, keep spotless workers, skip recovery times
         self._pools: dict[tuple[bool, bool], Pool] = {}
         self._created: dict[int, Image | None] = {}  # by cap
         self._password = ""
@@ -48,15 +47,15 @@ class Bench:
     def run(
         self,
         scenario: Scenario,
+        mode: Mode = "quick",
         *,
-        traced: bool = False,
         inspected: bool = False,
         surveyed: Step | None = None,
         dice: random.Random | None = None,
     ) -> Run:
-        """`traced` records source lines, and `inspected` looks for shared memory. `surveyed` is a call whose
-        power cuts are listed and not made. `dice` makes the choices that the schedule leaves open."""
-        stage = self._set_stage(scenario, traced)
+        """`inspected` looks for shared memory. `surveyed` is a call whose power cuts are listed and not
+        made. `dice` makes the choices that the schedule leaves open."""
+        stage = self._set_stage(scenario, mode)
         try:
             player = Player(stage, surveyed, dice)
             if self._create(stage, player):
@@ -71,8 +70,8 @@ class Bench:
             if not isinstance(error, GateCameLate) or self.gate_before_open:
                 raise
             self.gate_before_open = True
-            return self.run(scenario, traced=traced, inspected=inspected, surveyed=surveyed, dice=dice)
-        stage.kill(*stage.handles.values())
+            return self.run(scenario, mode, inspected=inspected, surveyed=surveyed, dice=dice)
+        stage.clear()
         return stage.run
 
     def without_password(self, text: str) -> str:
@@ -93,7 +92,7 @@ class Bench:
             self._pools[key] = Pool(plan, own_interpreters=scenario.own_interpreters)
         return self._pools[key]
 
-    def _set_stage(self, scenario: Scenario, traced: bool) -> Stage:
+    def _set_stage(self, scenario: Scenario, mode: Mode) -> Stage:
         self.storage.renew()
         self.board.skipped_s = 0.0
         pool = self._pool(scenario)
@@ -103,14 +102,14 @@ class Bench:
             store = self.server.fresh_url()
             self._password = urlsplit(store).password or ""
         history = History(pool.traits.kind, scenario.cap, [], pool.traits.idempotent)
-        return Stage(self, pool, Run(scenario, history, BlindSpots(self.storage.root)), store, traced=traced)
+        return Stage(self, pool, Run(scenario, history, BlindSpots(self.storage.root)), store, mode)
 
     def _create(self, stage: Stage, player: Player) -> bool:
         """A search makes thousands of runs, which start from a copy of one created store."""
         scenario = stage.run.scenario
         if "create" not in stage.traits.calls:
             return True
-        may_copy = self.shortcuts and scenario.needs_gate and stage.traits.store == "directory"
+        may_copy = stage.shortcuts and scenario.needs_gate and stage.traits.store == "directory"
         if may_copy and not scenario.control and (image := self._created.get(scenario.cap)):
             self.storage.restore(image)
             stage.run.took_shortcut = True

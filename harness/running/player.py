@@ -129,7 +129,7 @@ class Player:
     def _wait_out_recovery(self, *, virtually: bool) -> None:
         stage = self.stage
         left_s = max(stage.recovers_at - stage.now(), 0)
-        if virtually and stage.bench.shortcuts and stage.traits.store == "directory":
+        if virtually and stage.skips_time and stage.traits.store == "directory":
             stage.bench.board.skipped_s += left_s
             stage.run.took_shortcut = True
         while (left_s := stage.recovers_at - stage.now()) > 0:

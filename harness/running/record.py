@@ -43,7 +43,7 @@ class Run(Struct):
     seen_when_held: list[int] = []
     power_cuts: list[tuple[int | None, Survivors]] = []  # from a survey: each cut that leaves a new disk
     notes: list[str] = []
-    took_shortcut: bool = False  # the store was copied, not created, or a recovery time was skipped
+    took_shortcut: bool = False  # a copied store, a worker used again, or a skipped recovery time
     timed_out: bool = False
 
     @property

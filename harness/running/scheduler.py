@@ -12,7 +12,6 @@ from harness.running.actor import Actor
 from harness.running.lanes import Lane
 from harness.running.power import Power
 from harness.running.record import Decision
-from harness.running.retries import Retries
 from harness.running.stage import Stage
 from harness.scenario.schedule import PRESS_ON
 
@@ -100,7 +99,7 @@ class Scheduler:
     def _move(self, actor: Actor, *, forced: bool = False) -> None:
         if actor is not self._current:
             self._current, self._pressing = actor, None
-            actor.retries = Retries(has_waited=actor.has_waited)
+            actor.take_turn()
         access = actor.pending
         if not actor.handle.busy and not forced:
             if not actor.begin_call():
@@ -215,10 +214,10 @@ class Scheduler:
         return bool(actor.pending and actor.pending.blocking)
 
     def _owns_clock(self, actor: Actor) -> bool:
-        return self._stage.traits.store == "directory" and not actor.has_threads
+        return self._stage.traits.store == "directory" and not actor.handle.has_threads
 
     def _may_skip_time(self, actor: Actor) -> bool:
-        return self._owns_clock(actor) and actor.handle.busy and self._stage.bench.shortcuts
+        return self._owns_clock(actor) and actor.handle.busy and self._stage.skips_time
 
     def _extend_deadline(self) -> None:
         self._deadline = time.monotonic() + self._stage.patience_s

@@ -1,15 +1,14 @@
 """The live part of a run: its workers, their messages and held system calls, and the history so far."""
 
-import os
 import select
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from harness.errors import Inconclusive, UsageError
 from harness.gate.access import Access
-from harness.gate.decoding import Decoder
+from harness.gate.decoding import SPAWNING_CALLS, SYNCING_CALLS, Decoder
 from harness.gate.kernel import Listener
 from harness.gate.program import program, unavailable
 from harness.history import Call, Snapshot, Status
@@ -20,6 +19,12 @@ from harness.workers.pool import Pool, Worker
 
 if TYPE_CHECKING:
     from harness.running.bench import Bench
+
+# "quick" may copy a created store, use spotless workers again and skip a recovery time. "plain" does none of
+# that. "traced" has new workers, which publish their source lines.
+Mode = Literal["quick", "plain", "traced"]
+_MAX_SPOILT = 10
+_RESET_TIMEOUT_S = 1.0
 
 
 class GateCameLate(Inconclusive):
@@ -36,13 +41,14 @@ class Handle:
         self.opened = False
         self.faulted = False
         self.call = -1  # the index of its running call
-        self.waiting = False  # at the barrier, or at the control's hold
+        self.waiting = False  # at the barrier or the control's hold, or being reset
         self.reached_point = False
         self.listener: Listener | None = None
         self.decoder: Decoder | None = None
         self.controlled = False  # its storage steps are held, not let through
         self.held: list[Access] = []
         self.threads = {worker.pid}
+        self.has_threads = False  # or child processes
 
     @property
     def busy(self) -> bool:
@@ -50,14 +56,18 @@ class Handle:
 
 
 class Stage:
-    def __init__(self, bench: "Bench", pool: Pool, run: Run, store: str, *, traced: bool) -> None:
+    def __init__(self, bench: "Bench", pool: Pool, run: Run, store: str, mode: Mode) -> None:
         self.bench, self.pool, self.run, self.store = bench, pool, run, store
         self.traits = pool.traits
         self.handles: dict[str, Handle] = {}
         self.patience_s = bench.call_timeout_s + self.traits.recovery_s
         self.recovers_at = 0.0  # on the virtual clock: until then the target may refuse or raise
         self.wiped = False
-        self._traced = traced
+        self._traced = mode == "traced"
+        self._uses_gate = run.scenario.needs_gate
+        # What chance decides cannot be confirmed by a second run, so it gets no shortcuts at all.
+        self.shortcuts = bench.shortcuts and mode == "quick" and not run.scenario.runs_freely
+        self.skips_time = not self.traits.recovery_s or (bench.shortcuts and mode != "plain")
         self._ticks = 0
         self._poller = select.poll()
         self._by_fd: dict[int, Handle] = {}
@@ -65,8 +75,11 @@ class Stage:
     def handle(self, name: str) -> Handle:
         """The live worker of that name, or a new one."""
         if name not in self.handles:
-            handle = self.handles[name] = Handle(name, self.pool.take())
-            self._watch(handle.worker.channel.fd, handle)
+            worker, has_served = self.pool.take(may_be_used=self.shortcuts, may_be_gated=self._uses_gate)
+            self.run.took_shortcut |= has_served
+            handle = self.handles[name] = Handle(name, worker)
+            self._watch(worker.channel.fd, handle)
+            self._listen(handle)
             if self._traced:
                 self.bench.board.write_note(handle.worker.slot_index, "")
                 handle.worker.channel.send("lines", self.bench.spec.folder)
@@ -87,13 +100,9 @@ class Stage:
             )
         if status != "gated":
             raise unavailable(*details or ["an idle worker stopped answering"])
-        handle.listener = Listener(channel.received_fds.pop())
-        server = self.bench.server_if_started
-        handle.decoder = Decoder(
-            program().names, self.bench.storage.root, server.port if server else None, self.run.blind_spots
-        )
-        handle.decoder.has_threads = details[0] > 1
-        self._watch(handle.listener.fd, handle)
+        handle.worker.listener_fd = channel.received_fds.pop()
+        handle.has_threads = details[0] > 1
+        self._listen(handle)
 
     def begin(self, handle: Handle, step: Step, *, at_barrier: bool = False, method: str = "") -> None:
         call, arguments = to_request(step, self.traits, self.store, self.run.history.cap)
@@ -128,10 +137,10 @@ class Stage:
 
     def kill(self, *handles: Handle, status: Status = "killed", mishap: str = "") -> None:
         for handle in handles:
-            self._unwatch(handle.worker.channel.fd)
+            self._forget(handle)
             handle.worker.kill()
         for handle in handles:
-            exit_code = self._bury(handle)
+            exit_code = handle.worker.await_end()
             if mishap:
                 self.log(handle, mishap, handle.held[0] if handle.held else None)
             if handle.busy:
@@ -142,6 +151,19 @@ class Stage:
             handle.held.clear()
         if mishap:
             self.start_recovery()
+
+    def clear(self) -> None:
+        """End the run. Workers in which it has left no trace are kept for the next, and the rest killed."""
+        idle = [handle for handle in self.handles.values() if not handle.busy and not handle.has_threads]
+        if self.shortcuts and self.pool.spoilt_in_a_row < _MAX_SPOILT:
+            for handle in idle:
+                self.let_go(handle)
+                handle.waiting = True
+                handle.worker.channel.send("reset")
+            deadline = time.monotonic() + _RESET_TIMEOUT_S
+            while any(handle.waiting and handle.alive for handle in idle) and time.monotonic() < deadline:
+                self.pump(deadline - time.monotonic())
+        self.kill(*self.handles.values())
 
     def take_back_answer(self, handle: Handle) -> None:
         """Treat the worker's last call as still running, to kill it in the moment before it returns."""
@@ -183,6 +205,11 @@ class Stage:
             case ("waiting", seen):
                 handle.waiting = True
                 self.run.seen_when_held += [] if seen is None else [seen]
+            case ("reset", is_spotless):
+                handle.waiting = False
+                self.pool.spoilt_in_a_row = 0 if is_spotless else self.pool.spoilt_in_a_row + 1
+                if is_spotless and handle.worker.keep():
+                    self._forget(handle)
             case ("reached", _):
                 handle.reached_point = True
             case ("broken", cause):
@@ -198,6 +225,11 @@ class Stage:
         if notice is None:
             return
         handle.threads.add(notice.thread)
+        name = program().names[notice.number]
+        handle.has_threads |= name in SPAWNING_CALLS
+        if not handle.controlled and name in SYNCING_CALLS:
+            handle.listener.pretend(notice)  # only the disk model cuts the power, and it takes this as synced
+            return
         access = handle.decoder.decode(notice) if handle.controlled else None
         # A helper thread's sleep is a timer, not a wait for another worker.
         if access and (access.action != "sleep" or notice.thread == handle.worker.pid):
@@ -212,15 +244,24 @@ class Stage:
         self.log(handle, "end")
         handle.call = -1
 
-    def _bury(self, handle: Handle) -> int:
+    def _listen(self, handle: Handle) -> None:
+        if (fd := handle.worker.listener_fd) is not None:
+            server = self.bench.server_if_started
+            handle.listener = Listener(fd)
+            handle.decoder = Decoder(
+                program().names,
+                self.bench.storage.root,
+                server.port if server else None,
+                self.run.blind_spots,
+            )
+            self._watch(fd, handle)
+
+    def _forget(self, handle: Handle) -> None:
         handle.alive = False
         del self.handles[handle.name]
-        try:
-            return handle.worker.await_end()
-        finally:
-            if handle.listener:
-                self._unwatch(handle.listener.fd)
-                os.close(handle.listener.fd)
+        self._unwatch(handle.worker.channel.fd)
+        if handle.listener:
+            self._unwatch(handle.listener.fd)
 
     def _watch(self, fd: int, handle: Handle) -> None:
         self._by_fd[fd] = handle

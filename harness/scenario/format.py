@@ -124,6 +124,11 @@ class Scenario(Record, frozen=True):
         return any(step.needs_gate for step in self.steps)
 
     @property
+    def runs_freely(self) -> bool:
+        """Whether chance decides the order of some calls."""
+        return bool(self.stress) or any(step.together and not step.needs_gate for step in self.steps)
+
+    @property
     def is_story(self) -> bool:
         """Whether it has a golden entry or named crash points, and so is run just as it was written."""
         return bool(self.found and self.found.expected) or any(step.crash for step in self.steps)

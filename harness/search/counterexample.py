@@ -49,7 +49,7 @@ def _reproduce(
     bench: Bench, scenario: Scenario, wanted: Violation, tries: int
 ) -> tuple[Run, Violation] | None:
     for _ in range(tries):
-        run = bench.run(scenario, traced=scenario.needs_gate)
+        run = bench.run(scenario, "traced" if scenario.needs_gate else "plain")
         try:
             violation = verdict_on(run)
         except Inconclusive:

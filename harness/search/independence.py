@@ -4,12 +4,11 @@ To preempt a worker before a step or after it is all one, if that step commutes 
 others then do before the worker goes on.
 """
 
+import os
 from itertools import pairwise
 
 from harness.gate.access import CHANGES_DATA, CHANGES_NAMES, ON_LOCKS, ON_SERVER, Access
 from harness.running.record import Decision, Run
-
-_TOUCHES_ALL = CHANGES_NAMES | ON_SERVER
 
 
 def commuting_steps(run: Run, preemption: Decision) -> int:
@@ -19,27 +18,48 @@ def commuting_steps(run: Run, preemption: Decision) -> int:
     events = run.events[preemption.event :]
     resumed = next((n for n, event in enumerate(events) if event.worker == preemption.current), len(events))
     others = [event.access for event in events[:resumed] if event.access]
-    own = events[resumed:]
-    for count, (event, following) in enumerate(pairwise(own)):
+    for count, (event, following) in enumerate(pairwise(events[resumed:])):
         # A step that ends the call, or that another worker follows, changes who overlaps whom.
         if not (event.what == following.what == "step" and event.worker == following.worker):
             return count
         assert event.access and following.access
-        if event.access.action == "sleep" or any(
-            _conflict(event.access, following.access, x) for x in others
+        publishes = _is_on_log(event.access) and not _is_on_log(following.access)
+        if any(_conflict(event.access, other, publishes=publishes) for other in others):
+            return count
+    return 0
+
+
+def unaffected_steps(run: Run, index: int) -> int:
+    """After the preemption at that decision: how many events pass before the newcomer meets the preempted
+    worker's last step. Switching back that soon gives what preempting one step earlier gave."""
+    if index == 0 or run.diverged or run.blind_spots.reads_unseen:
+        return 0
+    earlier, preemption = run.decisions[index - 1], run.decisions[index]
+    if earlier.event != preemption.event - 1 or preemption.chosen not in earlier.options:
+        return 0
+    last = run.events[earlier.event]
+    if last.what not in ("begin", "step") or (last.access and not earlier.current):
+        return 0
+    for count, event in enumerate(run.events[preemption.event :]):
+        if event.worker != preemption.chosen or event.what not in ("begin", "step"):
+            return count
+        if (
+            last.access
+            and event.access
+            and _conflict(last.access, event.access, publishes=_is_on_log(last.access))
         ):
             return count
     return 0
 
 
-def _conflict(step: Access, following: Access, other: Access) -> bool:
-    if step.action in _TOUCHES_ALL or other.action in _TOUCHES_ALL:
+def _conflict(step: Access, other: Access, *, publishes: bool) -> bool:
+    if step.action == "sleep" or step.action in ON_SERVER or other.action in ON_SERVER:
         return True
     # SQLite publishes a commit in shared memory after its last step on the log, and reads that under a lock.
-    if _is_on_log(step) and not _is_on_log(following) and other.name.endswith("-shm"):
+    if (publishes and other.name.endswith("-shm")) or (_is_on_log(other) and step.name.endswith("-shm")):
         return True
-    if _is_on_log(other) and step.name.endswith("-shm"):
-        return True
+    if step.action in CHANGES_NAMES or other.action in CHANGES_NAMES:
+        return _is_renamed_under(step, other) or _is_renamed_under(other, step)
     if step.inode != other.inode or step.end <= other.start or other.end <= step.start:
         return False
     if step.action in ON_LOCKS and other.action in ON_LOCKS:
@@ -47,6 +67,18 @@ def _conflict(step: Access, following: Access, other: Access) -> bool:
         return closes or step.exclusive or step.lowers or other.exclusive or other.lowers
     actions = {step.action, other.action}
     return bool(actions & CHANGES_DATA) and not actions & {*ON_LOCKS, "sync"}
+
+
+def _is_renamed_under(step: Access, naming: Access) -> bool:
+    """Whether a change of names can alter what the step finds."""
+    if naming.action not in CHANGES_NAMES:
+        return False
+    if naming.action != "create":  # it may move or remove a folder or a link that the path leads through
+        return step.fd < 0 or step.action in ("stat", "list")
+    folder, name = os.path.split(naming.path)
+    if step.action == "list" or (step.action == "stat" and step.path == folder):
+        return True
+    return (step.fd < 0 and os.path.basename(step.path) == name) or 0 != step.inode == naming.inode
 
 
 def _is_on_log(access: Access) -> bool:

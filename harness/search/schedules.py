@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.running.record import Decision, Run
 from harness.scenario.format import Scenario
 from harness.scenario.schedule import PRESS_ON
-from harness.search.independence import commuting_steps
+from harness.search.independence import commuting_steps, unaffected_steps
 from harness.search.trial import Trial
 
 DEFAULT_PREEMPTIONS = 2  # for two workers; each further worker takes one off, down to one
@@ -16,6 +16,7 @@ DEFAULT_PREEMPTIONS = 2  # for two workers; each further worker takes one off, d
 class _Branch(NamedTuple):
     decisions: list[Decision]
     fixed: int  # how many of them an earlier run has varied already
+    covered_to: int  # a preemption up to this event gives what one in another branch does
 
 
 def search_schedules(trial: Trial, scenario: Scenario, preemptions: int, *, prune: bool = True) -> None:
@@ -30,7 +31,9 @@ def search_schedules(trial: Trial, scenario: Scenario, preemptions: int, *, prun
         if run.diverged:
             return
         if cost < bound:
-            by_cost[cost].append(_Branch(run.decisions, len(choices)))
+            last = run.decisions[len(choices) - 1] if choices and prune and workers == 2 else None
+            covered_to = last.event + unaffected_steps(run, len(choices) - 1) if last and last.current else -1
+            by_cost[cost].append(_Branch(run.decisions, len(choices), covered_to))
         for index in range(len(choices), len(run.decisions)):
             if not run.decisions[index].current:
                 for option, longer in _alternatives(run.decisions, index):
@@ -43,12 +46,12 @@ def search_schedules(trial: Trial, scenario: Scenario, preemptions: int, *, prun
     for cost in range(1, bound + 1):
         # With more workers and preemptions to spare, a third could act where these runs do not show it.
         may_prune = prune and (workers == 2 or cost == bound)
-        for decisions, fixed in by_cost[cost - 1]:
+        for decisions, fixed, covered in by_cost[cost - 1]:
             covered_to: dict[str, int] = {}  # by the worker that takes over: an index of events
             for index in range(fixed, len(decisions)):
                 decision = decisions[index]
                 for option, choices in _alternatives(decisions, index) if decision.current else ():
-                    if decision.event > covered_to.get(option, -1):
+                    if decision.event > covered_to.get(option, covered):
                         same = min(commuting_steps(run, decision) for run in with_free_choices(choices, cost))
                         covered_to[option] = decision.event + (same if may_prune else 0)
 

@@ -44,6 +44,7 @@ def _failing_form(
     bench: Bench, scenario: Scenario, kind: ViolationKind, deadline: float, *, search: bool
 ) -> Scenario | None:
     trial = Trial(bench, deadline, runs_after=0)
+    trial.confirms = False  # the final form is, and that is enough
     trial.max_runs = _RUNS_WITH_FEWER_WORKERS
     with contextlib.suppress(Enough, Inconclusive):
         run, violation = trial.observe(scenario)

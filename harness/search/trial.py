@@ -39,6 +39,7 @@ class Trial:
         self.bench = bench
         self.runs = 0
         self.max_runs = MAX_RUNS
+        self.confirms = True  # that a failure also shows without shortcuts
         self.unfollowed = 0  # planned runs that went another way each time
         self.exceptions: Counter[str] = Counter()
         self.failures: dict[ViolationKind, Failure] = {}
@@ -104,11 +105,13 @@ class Trial:
         )
 
     def _shortcut_misled(self, run: Run) -> bool:
-        """A copied store or a skipped wait must never be the cause of an alarm. If one is, they stop."""
-        if not run.took_shortcut or run.timed_out or self.bench.shortcuts_proven:
+        """A shortcut must never be the cause of an alarm. If one is, the bench takes no more."""
+        scenario = run.as_scenario()
+        if not self.confirms or not run.took_shortcut or run.timed_out:
             return False
-        self.bench.shortcuts = False
-        self.bench.shortcuts = self.bench.shortcuts_proven = bool(
-            verdict_on(self.bench.run(run.as_scenario()))
-        )
+        if verdict_on(self.bench.run(scenario, "plain")):
+            return False
+        # If it does not come back with shortcuts either, it is the target's own, and a matter of chance.
+        self.bench.run(scenario)
+        self.bench.shortcuts = not all(verdict_on(self.bench.run(scenario)) for _ in range(_TRIES_TO_FOLLOW))
         return not self.bench.shortcuts

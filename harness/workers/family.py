@@ -57,7 +57,10 @@ def ignore_stop_signals() -> None:
 
 def has_children() -> bool:
     try:
-        os.waitpid(-1, os.WNOHANG)
+        if sys.platform == "linux":  # look without reaping: the target may want that exit status
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        else:
+            os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:
         return False
     return True

@@ -13,12 +13,18 @@ class Effects:
     found = False
 
 
+def holdings() -> tuple[int, int, bool]:
+    """This process's threads, descriptors and children."""
+    if sys.platform == "linux":  # psutil takes many times as long, and this runs after every run
+        return os.stat("/proc/self/task").st_nlink - 2, len(os.listdir("/proc/self/fd")), has_children()
+    import psutil
+
+    return psutil.Process().num_threads(), psutil.Process().num_fds(), has_children()
+
+
 @contextmanager
-def watch_import(adapter_folder: str, *, enabled: bool) -> Iterator[Effects]:
+def watch_import(adapter_folder: str) -> Iterator[Effects]:
     effects = Effects()
-    if not enabled:
-        yield effects
-        return
     real_getpid = os.getpid
 
     def getpid() -> int:
@@ -27,18 +33,15 @@ def watch_import(adapter_folder: str, *, enabled: bool) -> Iterator[Effects]:
             effects.found = True
         return real_getpid()
 
-    before = _holdings()
+    before = _state()
     os.getpid = getpid
     try:
         yield effects
     finally:
         os.getpid = real_getpid
-    effects.found |= _holdings() != before or has_children()
+    effects.found |= _state() != before
 
 
-def _holdings() -> tuple[int, ...]:
-    import psutil
-
-    process = psutil.Process()
+def _state() -> object:
     shared_mappings = Path("/proc/self/maps").read_bytes().count(b" rw-s ") if sys.platform == "linux" else 0
-    return process.num_threads(), process.num_fds(), shared_mappings, len(os.listdir())
+    return holdings(), shared_mappings, os.listdir()

@@ -8,14 +8,16 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
-_PLUMBING = {*sys.stdlib_module_names, "harness", "apsw", "psycopg", "psycopg_binary", "redis", "sqlalchemy"}
+from harness.workers.libraries import is_targets_own
 
 
 def publish_lines(publish: Callable[[str], None], folder: str) -> None:
     @cache
     def is_own(filename: str, module: str) -> bool:
         beside_adapter = bool(folder) and os.path.dirname(filename) == folder
-        return beside_adapter or not (filename.startswith("<") or module.partition(".")[0] in _PLUMBING)
+        return beside_adapter or (
+            is_targets_own(module) and not module.startswith(("harness.", "__main__")) and filename[0] != "<"
+        )
 
     def own_frame(frame: FrameType | None) -> FrameType | None:
         while frame and not is_own(frame.f_code.co_filename, str(frame.f_globals.get("__name__"))):

@@ -22,6 +22,7 @@ class Slot:
     def __init__(self, plan: SlotPlan, *, own_interpreter: bool) -> None:
         self.plan = plan
         self.to_preload: list[str] = []
+        self.spare: Worker | None = None  # from an earlier run, which left no trace in it
         near, far = Channel.pair()
         self.pid = family.fork(lambda: _execute(far, plan) if own_interpreter else slot.serve(far, plan))
         os.close(far)
@@ -67,6 +68,12 @@ class Worker:
         self.slot_index = parent.plan.index
         self.pid = parent.expect("born")
         self.channel = Channel(parent.channel.received_fds.pop())
+        self.listener_fd: int | None = None  # once it is gated
+
+    def keep(self) -> bool:
+        """Hold it ready for the next run, unless its slot has imports to catch up on."""
+        self._slot.spare = None if self._slot.to_preload else self
+        return self._slot.spare is self
 
     def kill(self) -> None:
         """SIGKILL, for it and all that it started. Follow with `await_end`."""
@@ -78,6 +85,8 @@ class Worker:
             return self._slot.expect("ended")
         finally:
             self.channel.close()
+            if self.listener_fd is not None:
+                os.close(self.listener_fd)
 
 
 class Pool:
@@ -89,6 +98,7 @@ class Pool:
         self._slots: list[Slot] = []
         self._taken = 0
         self._has_learnt = False
+        self.spoilt_in_a_row = 0  # workers that a run left unfit for another
         first = Slot(plan, own_interpreter=own_interpreters)
         try:
             traits, plan.import_in_worker, plan.command_description = first.await_import()
@@ -115,10 +125,18 @@ class Pool:
         for new in self._slots[started:]:
             new.await_import()
 
-    def take(self) -> Worker:
+    def take(self, *, may_be_used: bool, may_be_gated: bool) -> tuple[Worker, bool]:
+        """A worker, and whether it has served before."""
         self._taken += 1
         self._grow(self._taken)  # more than planned, if a worker died by itself
-        return Worker(self._slots[self._taken - 1])
+        parent = self._slots[self._taken - 1]
+        spare, parent.spare = parent.spare, None
+        if spare and may_be_used and (may_be_gated or spare.listener_fd is None):
+            return spare, True
+        if spare:
+            spare.kill()
+            spare.await_end()
+        return Worker(parent), False
 
     def skip(self) -> None:
         """Leave a slot unused, so that each later worker has the slot that it has in other runs."""

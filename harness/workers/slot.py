@@ -22,6 +22,8 @@ from harness.workers import family
 from harness.workers.board import Board
 from harness.workers.channel import Channel
 from harness.workers.import_effects import watch_import
+from harness.workers.leftovers import Leftovers
+from harness.workers.libraries import is_targets_own
 from harness.workers.worker import WorkerProcess
 
 
@@ -43,26 +45,37 @@ def serve(fd: int, plan: SlotPlan) -> None:
     board = Board(plan.board)
     board.replace_clocks()
     load = cache(partial(_load, plan))
+    ours = set(sys.modules)
     try:
         if plan.import_in_worker:
             channel.send("loaded", None, False, None)
         else:
-            with watch_import(plan.spec.folder, enabled=plan.index == 0) as effects:
+            with watch_import(plan.spec.folder) as effects:
                 traits = load()[1]
             channel.send("loaded", msgspec.to_builtins(traits), effects.found, plan.command_description)
     except (UsageError, Inconclusive) as error:
         channel.send(type(error).__name__, str(error))
         _stop()
-    _preload(plan.preload)
+
+    def work(near: int, far: int, leftovers: Leftovers | None) -> None:
+        os.close(near)
+        channel.close()
+        WorkerProcess(far, plan.index, board, load, leftovers).serve()
+
+    def prepare(preload: list[str]) -> Leftovers | None:
+        for module in preload:
+            with contextlib.suppress(Exception):  # then each worker imports it, as it did before
+                importlib.import_module(module)
+        leftovers = (
+            None if plan.import_in_worker else Leftovers(filter(is_targets_own, sys.modules.keys() - ours))
+        )
+        gc.freeze()  # a collection in a worker would copy every page that it touches
+        return leftovers
+
+    leftovers = prepare(plan.preload)
     while True:
         near, far = Channel.pair()
-
-        def work(near: int = near, far: int = far) -> None:
-            os.close(near)
-            channel.close()
-            WorkerProcess(far, plan.index, board, load).serve()
-
-        pid = family.fork(work)
+        pid = family.fork(partial(work, near, far, leftovers))
         os.close(far)
         channel.send("born", pid, fd=near)
         os.close(near)
@@ -71,7 +84,8 @@ def serve(fd: int, plan: SlotPlan) -> None:
         if request[0] != "end":
             return
         channel.send("ended", exit_code)
-        _preload(request[1])
+        if request[1]:
+            leftovers = prepare(request[1])
 
 
 def _isolate(fd: int, plan: SlotPlan) -> None:
@@ -102,13 +116,6 @@ def _load(plan: SlotPlan) -> tuple[Any, Traits]:
     else:
         target = load_class(plan.spec)
     return target, describe(target, plan.spec.label)
-
-
-def _preload(modules: list[str]) -> None:
-    for module in modules:
-        with contextlib.suppress(Exception):  # then each worker imports it, as it did before
-            importlib.import_module(module)
-    gc.freeze()  # a collection in a worker would copy every page that it touches
 
 
 def _end_worker(pid: int) -> int:

@@ -1,5 +1,6 @@
 """A worker process: it holds one handle on the target and makes the calls that it is sent."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,19 +13,22 @@ from harness.targets.spec import Traits
 from harness.workers.board import Board
 from harness.workers.channel import WORKER_FD, Channel
 from harness.workers.family import STOP_SIGNALS
+from harness.workers.import_effects import holdings
+from harness.workers.leftovers import Leftovers
+from harness.workers.libraries import is_safe_to_preload
 
 CRASH_EXIT_CODE = 73
-_DRIVERS = ("apsw", "psycopg", "redis", "budget.stores")
-
-
-def _is_safe_to_preload(module: str) -> bool:
-    """A target's own modules may read settings at import that its `__init__` has just made."""
-    in_driver = any(f"{module}.".startswith(f"{driver}.") for driver in _DRIVERS)
-    return in_driver or module.partition(".")[0] in sys.stdlib_module_names
 
 
 class WorkerProcess:
-    def __init__(self, fd: int, slot: int, board: Board, load: Callable[[], tuple[Any, Traits]]) -> None:
+    def __init__(
+        self,
+        fd: int,
+        slot: int,
+        board: Board,
+        load: Callable[[], tuple[Any, Traits]],
+        leftovers: Leftovers | None,
+    ) -> None:
         os.setpgid(0, 0)
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
@@ -34,9 +38,10 @@ class WorkerProcess:
         self.channel = Channel(WORKER_FD)
         # The channel's end is how the controller sees this process die, so no child may keep it open.
         os.register_at_fork(after_in_child=self.channel.close)
-        if random := sys.modules.get("random"):
-            random.seed(slot)  # the same in every replay, and different in every process of a run
-        self.slot, self.board, self.load = slot, board, load
+        self.slot, self.board, self.load, self.leftovers = slot, board, load, leftovers
+        self._seed()
+        if leftovers:
+            leftovers.note_holdings()
         self.inherited = len(sys.modules)
         self.handle: Any = None
         self.crash_at = self.hold_at = None
@@ -56,12 +61,21 @@ class WorkerProcess:
                     from harness.workers.lines import publish_lines
 
                     publish_lines(lambda line: self.board.write_note(self.slot, line), folder)
+                case ("reset",):
+                    self.handle = None
+                    gc.collect()
+                    self._seed()
+                    self.channel.send("reset", self.leftovers is not None and not self.leftovers.exist())
                 case ("imports",):
                     self.channel.send(
-                        "imports", *filter(_is_safe_to_preload, list(sys.modules)[self.inherited :])
+                        "imports", *filter(is_safe_to_preload, list(sys.modules)[self.inherited :])
                     )
                 case _:
                     return
+
+    def _seed(self) -> None:
+        if random := sys.modules.get("random"):
+            random.seed(self.slot)  # the same in every replay, and different in every process of a run
 
     def _call(self, name: str, arguments: tuple[Any, ...]) -> tuple[str, object]:
         try:
@@ -90,16 +104,14 @@ class WorkerProcess:
     def _install_gate(self, program: bytes) -> None:
         from harness.gate.kernel import install
 
-        try:
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        except ChildProcessError:
-            threads = os.stat("/proc/self/task").st_nlink - 2
-            try:
-                listener = install(program)
-            except OSError as error:
-                self.channel.send("no_gate", error.strerror)
-            else:
-                self.channel.send("gated", threads, fd=listener)
-                os.close(listener)  # or a held call would hang for good if the controller died
-        else:
+        threads, _, has_children = holdings()
+        if has_children:
             self.channel.send("has_children", None)
+            return
+        try:
+            listener = install(program)
+        except OSError as error:
+            self.channel.send("no_gate", error.strerror)
+        else:
+            self.channel.send("gated", threads, fd=listener)
+            os.close(listener)  # or a held call would hang for good if the controller died
