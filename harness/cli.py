@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_target(verify, _TARGET_HELP)
     verify.add_argument("--only", action="append", metavar="A,B", help=f"these checks: {', '.join(CHECKS)}")
     verify.add_argument("--skip", action="append", metavar="A,B", help="all checks but these")
+    verify.add_argument("--workload", metavar="NAME", help="only this workload of those checks")
     verify.add_argument(
         "--seed", metavar="N", help="for generated sequences, samples and stress (default: 0)"
     )

@@ -22,6 +22,7 @@ class Settings(msgspec.Struct):
     command: str | None = None  # if set, it is the target
     only: list[str] = []  # empty for every check
     skip: list[str] = []
+    workload: str | None = None
     seed: int = 0
     jobs: int | None = None
     time_limit: float | None = None  # seconds
@@ -52,6 +53,7 @@ _VALID: dict[str, tuple[Any, str]] = {
     "command": (_Text, "a program and its arguments, in one string"),
     "only": _CHECK_NAMES,
     "skip": _CHECK_NAMES,
+    "workload": (_Text, "the name of a workload"),
     "seed": (Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)], "a whole number that fits 64 bits"),
     "jobs": (Annotated[int, Meta(ge=1, le=1024)], "a whole number from 1 to 1024"),
     "time_limit": _SECONDS,

@@ -25,7 +25,7 @@ from harness.search.trial import Trial
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
-SAMPLES = 8  # for each workload
+SAMPLES = 4  # for each worker of each workload
 
 
 class Race(NamedTuple):
@@ -131,14 +131,15 @@ def races(traits: Traits) -> dict[str, Scenario]:
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
-    bound = settings.preemptions
+    bound, table = settings.preemptions, races(traits)
     workloads = [
-        Workload(name, partial(_search, scenario, bound, f"{settings.seed} {name}"))
-        for name, scenario in races(traits).items()
+        Workload(name, partial(_search, scenario, first, bound, f"{settings.seed} {name} {first}"))
+        for name, scenario in table.items()
+        for first in dict.fromkeys(call.worker for call in scenario.steps[scenario.raced].together)
     ]
     covered = (
-        f"{len(workloads)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
-        f" {max(bound - 1, min(bound, 1))}, then {SAMPLES} deeper samples of each"
+        f"{len(table)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
+        f" {max(bound - 1, min(bound, 1))}, then seeded deeper samples"
     )
     too_shallow = f"--preemptions {bound} is below the default bound of {DEFAULT_PREEMPTIONS}."
     return Plan(
@@ -146,6 +147,6 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     )
 
 
-def _search(scenario: Scenario, preemptions: int, seed: str, trial: Trial) -> None:
-    search_schedules(trial, scenario, preemptions)
+def _search(scenario: Scenario, first: str, preemptions: int, seed: str, trial: Trial) -> None:
+    search_schedules(trial, scenario, preemptions, first=first)
     sample_schedules(trial, scenario, SAMPLES, seed)

@@ -38,7 +38,7 @@ class Outcome(Struct):
 
 
 class Workload(NamedTuple):
-    name: str
+    name: str  # parts of one search, which jobs can share, have the same name
     search: Callable[[Trial], None]  # picklable: it travels to a job
     shrinks: bool = True
 

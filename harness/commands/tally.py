@@ -3,8 +3,9 @@
 from collections import Counter
 
 from harness.checks.workload import Outcome, Plan
-from harness.results import CheckResult, Finding
+from harness.results import CheckResult, Finding, Verdict
 
+_GRAVITY = ("pass", "inconclusive", "fail")
 _NO_STEPS = (
     "the gate saw the target change nothing in its store, so there was nothing to order, cut or fail."
     " Keep the state in files under `store`, or on the server that `store` names."
@@ -14,18 +15,24 @@ _NO_STEPS = (
 class Tally:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: list[Outcome] = []
+        self._verdicts: dict[str, Verdict] = {}
         self._findings: list[Finding] = []
 
     def add(self, workload: str, outcome: Outcome) -> None:
-        self._outcomes[workload] = outcome
-        self._findings += [example.finding for example in outcome.counterexamples]
+        self._outcomes.append(outcome)
+        self._verdicts[workload] = max(
+            self._verdicts.get(workload, "pass"), outcome.verdict, key=_GRAVITY.index
+        )
+
+    def has(self, finding: Finding) -> bool:
+        return any((each.workload, each.kind) == (finding.workload, finding.kind) for each in self._findings)
 
     def add_finding(self, finding: Finding) -> None:
         self._findings.append(finding)
 
     def result(self) -> CheckResult:
-        plan, outcomes = self._plan, self._outcomes.values()
+        plan, outcomes = self._plan, self._outcomes
         if plan.not_applicable:
             return CheckResult("not_applicable", reason=plan.not_applicable)
         doubts = [outcome.reason for outcome in outcomes if outcome.verdict == "inconclusive"]
@@ -41,7 +48,7 @@ class Tally:
             seconds=max(each.ended for each in ran) - min(each.started for each in ran) if ran else 0.0,
             covered=plan.covered + (f"; {unfollowed} planned runs went another way" if unfollowed else ""),
             reason=doubts[0] if doubts else "",
-            workloads={name: outcome.verdict for name, outcome in self._outcomes.items()},
+            workloads=self._verdicts,
             exceptions=dict(sum((Counter(outcome.exceptions) for outcome in ran), Counter[str]())),
             violations=self._findings,
         )

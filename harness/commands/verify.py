@@ -18,6 +18,7 @@ from harness.results import CheckResult, Finding, Report
 from harness.running.bench import Bench
 from harness.running.jobs import Jobs
 from harness.settings import Settings
+from harness.targets.spec import Traits
 
 
 def verify(settings: Settings) -> int:
@@ -27,10 +28,7 @@ def verify(settings: Settings) -> int:
     with Terminal() as terminal:
         with Jobs(spec, settings.jobs, settings.call_timeout) as jobs:
             traits = jobs.traits()
-            plans = {
-                check: importlib.import_module(f"harness.checks.{check}").plan(traits, settings)
-                for check in settings.checks
-            }
+            plans = {check: _plan(check, traits, settings) for check in settings.checks}
             campaign = _Campaign(
                 plans, Limits(deadline, settings.fail_fast), baseline, Evidence(spec, settings), terminal
             )
@@ -48,6 +46,15 @@ def verify(settings: Settings) -> int:
         if path:
             write(report, Path(path))
     return exit_status(report.verdict)
+
+
+def _plan(check: str, traits: Traits, settings: Settings) -> Plan:
+    plan: Plan = importlib.import_module(f"harness.checks.{check}").plan(traits, settings)
+    if settings.workload is None:
+        return plan
+    if chosen := [workload for workload in plan.workloads if workload.name == settings.workload]:
+        return plan._replace(workloads=chosen, covered=f"only `{settings.workload}`, out of: {plan.covered}")
+    return Plan([], not_applicable=f"it has no workload `{settings.workload}`")
 
 
 class _Campaign:
@@ -78,7 +85,7 @@ class _Campaign:
                 if outcome is None or check in self._called_off:
                     outcome = Outcome("inconclusive", reason=self._called_off[check])
                 tally.add(workload.name, outcome)
-                self._react(check, outcome)
+                self._react(check, outcome, tally)
             results[check] = tally.result()
             self._terminal.check(check, results[check])
         return results
@@ -88,8 +95,11 @@ class _Campaign:
             for workload in plan.workloads:
                 yield _skip if check in self._called_off else partial(workload.run, self._limits)
 
-    def _react(self, check: str, outcome: Outcome) -> None:
+    def _react(self, check: str, outcome: Outcome, tally: Tally) -> None:
         for example in outcome.counterexamples:
+            if tally.has(example.finding):
+                continue
+            tally.add_finding(example.finding)
             self._evidence.save(check, example)
             if not self._announce(check, example.finding).known and self._limits.fail_fast:
                 self._called_off = dict.fromkeys(self._plans, "not run to its end, because of --fail-fast.")

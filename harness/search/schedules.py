@@ -19,7 +19,10 @@ class _Branch(NamedTuple):
     covered_to: int  # a preemption up to this event gives what one in another branch does
 
 
-def search_schedules(trial: Trial, scenario: Scenario, preemptions: int, *, prune: bool = True) -> None:
+def search_schedules(
+    trial: Trial, scenario: Scenario, preemptions: int, *, first: str = "", prune: bool = True
+) -> None:
+    """With `first`, only the schedules in which that worker starts, so that jobs can share a search."""
     workers = len({call.worker for call in scenario.steps[scenario.raced].together})
     bound = max(preemptions - (workers - 2), min(preemptions, 1))
     by_cost: list[list[_Branch]] = [[] for _ in range(bound + 1)]
@@ -41,7 +44,7 @@ def search_schedules(trial: Trial, scenario: Scenario, preemptions: int, *, prun
                     if (new_cost := cost + option.endswith(PRESS_ON)) <= bound:
                         yield from with_free_choices(longer, new_cost)
 
-    for _ in with_free_choices([], 0):
+    for _ in with_free_choices([first] if first else [], 0):
         pass
     for cost in range(1, bound + 1):
         # With more workers and preemptions to spare, a third could act where these runs do not show it.
