@@ -51,14 +51,14 @@ def _encode_call(call: Call) -> bytes:
 
 def load_history(path: Path | str) -> History:
     try:
+        if Path(path).stat().st_size > SIZE_LIMIT_BYTES:
+            raise UsageError(
+                f"{path}: is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB. Record a shorter history."
+            )
         with open(path, "rb") as file:
-            data = file.read(SIZE_LIMIT_BYTES + 1)
+            data = file.read(SIZE_LIMIT_BYTES)  # a pipe or a device has no size
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}. Give the path of a history.") from error
-    if len(data) > SIZE_LIMIT_BYTES:
-        raise UsageError(
-            f"{path}: is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB. Record a shorter history."
-        )
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
         version = msgspec.json.decode(data, type=_Version).format

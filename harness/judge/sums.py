@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.judge.effort import Effort
 
-SUMS_PER_STEP = 16  # adding one sum to a set costs far less than a step of the ledger's search
+LOOKUPS_PER_STEP = 16
 
 
 class Sums:
@@ -18,7 +18,7 @@ class Sums:
     def pick(self, total: int) -> list[int] | None:
         """One amount from each group, in the groups' order, such that they add up to the total."""
         left, right = self.layers[0][-1], self.layers[1][-1]
-        self.effort.spend(1 + len(left) // SUMS_PER_STEP)
+        self.effort.spend(1 + len(left) // LOOKUPS_PER_STEP)
         for part in left:
             if total - part in right:
                 return self._trace(0, part) + self._trace(1, total - part)
@@ -27,7 +27,7 @@ class Sums:
     def _reachable(self, groups: Sequence[Sequence[int]]) -> list[set[int]]:
         layers = [{0}]
         for group in groups:
-            self.effort.spend(1 + len(layers[-1]) * len(group) // SUMS_PER_STEP * 4)  # also bounds memory
+            self.effort.spend(1 + len(layers[-1]) * len(group))  # one step a sum bounds the memory
             layers.append({total + amount for total in layers[-1] for amount in group})
         return layers
 

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from harness.errors import Inconclusive
 from harness.history import History, Violation
 from harness.judge.conduct import accepted_bad_amount, unfinished_call
@@ -9,7 +11,6 @@ from harness.judge.effort import BASE_STEPS, STEPS_PER_CALL, Effort
 from harness.judge.findings import describe, gravest, quote
 from harness.judge.guard import judge_guard
 from harness.judge.ledger.decide import judge_ledger
-from harness.judge.prefix import until
 
 
 def judge(history: History, limit_steps: int | None = None) -> Violation | None:
@@ -30,7 +31,7 @@ def judge(history: History, limit_steps: int | None = None) -> Violation | None:
         raise
     if unexplained and bad_calls:
         with suppress(Inconclusive):
-            if _judge_answers(until(history, history.calls[bad_calls[0]].start - 1), limit_steps) is None:
+            if _judge_answers(_before(history, history.calls[bad_calls[0]].start), limit_steps) is None:
                 return accepted or _blame_bad_call(history, bad_calls, unexplained)
         return gravest([unexplained, accepted])
     return unexplained or accepted or unfinished
@@ -39,6 +40,16 @@ def judge(history: History, limit_steps: int | None = None) -> Violation | None:
 def _judge_answers(history: History, limit_steps: int) -> Violation | None:
     judge_kind = judge_ledger if history.kind == "ledger" else judge_guard
     return judge_kind(history, Effort(limit_steps))
+
+
+def _before(history: History, moment: int) -> History:
+    """The history as it stood just before that moment: calls that were running count as interrupted."""
+    calls = [
+        call if call.end < moment else replace(call, status="killed", answer=None)
+        for call in history.calls
+        if call.start < moment
+    ]
+    return replace(history, calls=calls)
 
 
 def _first_accepted(history: History, bad_calls: list[int]) -> Violation | None:

@@ -54,7 +54,7 @@ def _agrees_in_order_of_return(history: History) -> bool:
 
 
 def _search(history: History, effort: Effort) -> Violation | None:
-    steps = plan_steps(history.calls)
+    steps = plan_steps(history.calls, effort)
     search = Search(steps, LedgerModel(history.cap), effort)
     # Each look at the whole history is paid for by a stall of comparable length.
     patience_steps = FIRST_PATIENCE_STEPS + len(steps) // 8

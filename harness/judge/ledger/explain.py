@@ -1,31 +1,25 @@
 """Words the dead end of a search that has run out of orders."""
 
-from bisect import bisect_left
-
 from harness.errors import Inconclusive
 from harness.history import History, Row, Snapshot, Violation
 from harness.judge.effort import Effort
 from harness.judge.findings import describe, quote, wrong_reading
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import same_row
-from harness.judge.ledger.steps import NEVER, Step, plan_steps
+from harness.judge.ledger.steps import NEVER, Step, plain_steps
 from harness.judge.model import ABSENT, LedgerModel
-from harness.judge.prefix import until
 
 EXPLAINING_STEPS = 100_000
 
 
 def explain_first_dead_end(history: History) -> Violation | None:
-    """Blames the first answer that cannot be explained, where the search itself may have used later ones."""
-    effort = Effort(EXPLAINING_STEPS)
-    ends = sorted({call.end for call in history.calls if call.status == "returned"})
+    """Blames the first answer that cannot be explained, or gives None if finding it takes too long.
 
-    def search_until(moment: int) -> Search:
-        return Search(plan_steps(until(history, moment).calls), LedgerModel(history.cap), effort)
-
+    The deciding search learns from later answers, so a late lie can stop it at an honest, earlier call.
+    """
+    certain, doubtful = plain_steps(history.calls)
     try:
-        first = bisect_left(ends, True, hi=len(ends) - 1, key=lambda end: not search_until(end).run(NEVER))
-        search = search_until(ends[first])
+        search = Search(certain + doubtful, LedgerModel(history.cap), Effort(EXPLAINING_STEPS))
         search.run(NEVER)
     except Inconclusive:
         return None

@@ -2,8 +2,8 @@
 
 The ledger's state depends only on which steps have been taken, not on their order, so a node is little
 more than a position and a bit for each open step. A step that changes nothing is taken as soon as it fits.
-The node that has come furthest is tried first, but one that leans on an unproven interrupted call counts as
-being further back: such a guess is seldom right, and may be found out only much later.
+The node that has come furthest is tried first, but one that leans on a guess (see the timeline) counts as
+being further back: a guess is seldom right, and may be found out only much later.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ from harness.judge.effort import Effort
 from harness.judge.ledger.blur import Blur
 from harness.judge.ledger.snapshots import ROWS_PER_EFFORT, same_row
 from harness.judge.ledger.steps import NEVER, STAGE, Step
-from harness.judge.ledger.timeline import Timeline
+from harness.judge.ledger.timeline import OPEN_STEPS_PER_EFFORT, Timeline
 from harness.judge.model import ABSENT, STATE_AFTER, Entry, LedgerModel, entry_after, outcome
 
 GUESS_COST_POSITIONS = 64
@@ -72,12 +72,13 @@ class Search:
     def _try_next_move(self, choice: Choice) -> None:
         rank, age, node, guesses, first = choice
         position, taken = node[0], node[1]
-        moves = self.timeline.required[position]
-        optional = self.timeline.optional[position]
-        guessing = first > len(moves)
-        offset = len(moves) + 1 if guessing else 0
+        moves = self.timeline.moves[position]
+        # The guesses are numbered after the other moves, and are queued only once those have run out.
+        first_guess = len(moves) + 1
+        guessing = first >= first_guess
+        offset = first_guess if guessing else 0
         if guessing:
-            moves = optional
+            moves = self.timeline.guesses[position]
         tried = 1
         for number in range(first - offset, len(moves)):
             step = moves[number]
@@ -90,9 +91,11 @@ class Search:
                 self._visit(child, guesses + guessing)
                 break
         else:
-            if optional and not guessing:
-                heappush(self.choices, (rank + GUESS_COST_POSITIONS, age, node, guesses, len(moves) + 1))
-        self.effort.spend(tried)
+            if self.timeline.guesses[position] and not guessing:
+                heappush(self.choices, (rank + GUESS_COST_POSITIONS, age, node, guesses, first_guess))
+        self.effort.spend(
+            tried + (len(moves) + len(self.timeline.watchers[position])) // OPEN_STEPS_PER_EFFORT
+        )
 
     def _visit(self, node: Node, guesses: int) -> None:
         """Take every step that needs no choice, and queue the node at which that ends."""

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from harness.history import Call, Row, Snapshot
 from harness.judge.conduct import answered
+from harness.judge.effort import Effort
 from harness.judge.model import STATE_AFTER
 
 NEVER = 1 << 80  # later than any tick, and any position in a search
@@ -70,31 +71,41 @@ class _Sighting(Struct, gc=False):
     row: Row | None = None
 
 
-def plan_steps(calls: list[Call]) -> list[Step]:
-    steps = []
-    doubtful: dict[str, list[Step]] = defaultdict(list)
-    snapshots = []
+def plain_steps(calls: list[Call]) -> tuple[list[Step], list[Step]]:
+    """The steps that certainly happened, and those that may have, each judged by its own call alone."""
+    certain, doubtful = [], []
     for index, call in enumerate(calls):
         if call.name == "open" or call.bad_amount:
             continue
         if not answered(call, True):
             if call.name in STAGE:
-                doubtful[call.op].append(Step(index, call, call.start, NEVER, True, interrupted=True))
-        elif call.name == "snapshot":
-            snapshots.append(call)
-            steps.append(Step(index, call, call.start, call.end, False))
+                doubtful.append(Step(index, call, call.start, NEVER, True, interrupted=True))
         elif call.answer == "cancelled":  # any of an op's cancels may be the one that changed it
-            doubtful[call.op].append(Step(index, call, call.start, NEVER, True, interrupted=True))
-            steps.append(Step(index, call, call.start, call.end, False))
+            doubtful.append(Step(index, call, call.start, NEVER, True, interrupted=True))
+            certain.append(Step(index, call, call.start, call.end, False))
         else:
-            steps.append(Step(index, call, call.start, call.end, call.answer in STATE_AFTER))
+            certain.append(
+                Step(index, call, call.start, call.end, call.name in STAGE and call.answer in STATE_AFTER)
+            )
+    return certain, doubtful
+
+
+def plan_steps(calls: list[Call], effort: Effort) -> list[Step]:
+    """Steps that have an order exactly when the plain ones do, but leave less to search."""
+    steps, doubtful = plain_steps(calls)
+    snapshots = [step.call for step in steps if step.call.name == "snapshot"]
+    doubtful_by_op = defaultdict(list)
+    for step in doubtful:
+        doubtful_by_op[step.call.op].append(step)
     if doubtful:
-        steps += _narrow_all(doubtful, steps, snapshots)
+        steps += _narrow_all(doubtful_by_op, steps, snapshots, effort)
     _mark_eager_claims(steps, snapshots)
     return steps
 
 
-def _narrow_all(doubtful: dict[str, list[Step]], certain: list[Step], snapshots: list[Call]) -> list[Step]:
+def _narrow_all(
+    doubtful: dict[str, list[Step]], certain: list[Step], snapshots: list[Call], effort: Effort
+) -> list[Step]:
     sightings: dict[str, list[_Sighting]] = {op: [] for op in doubtful}
     changes: dict[str, list[Step]] = {op: [] for op in doubtful}
     for step in certain:
@@ -107,6 +118,7 @@ def _narrow_all(doubtful: dict[str, list[Step]], certain: list[Step], snapshots:
                 changes[call.op].append(step)
     # A snapshot can only help with calls that were really interrupted, which are few.
     interrupted = [op for op, steps in doubtful.items() if any(s.call.answer != "cancelled" for s in steps)]
+    effort.spend(sum(len(doubtful[op]) * (len(snapshots) + len(sightings[op])) for op in interrupted))
     for call in snapshots if interrupted else ():
         assert isinstance(call.answer, Snapshot)
         rows = {row.op: row for row in call.answer.calls}
