@@ -50,8 +50,9 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
         save_golden(seen, output)
     if not update:
         for name, why in unpaired.items():
-            say(f"FAIL  {name}: {why}")
-            verdicts.append("fail")
+            if not only or name in chosen or not golden:
+                say(f"FAIL  {name}: {why}")
+                verdicts.append("fail")
     status = 1 if "fail" in verdicts else 3 if "inconclusive" in verdicts else 0
     if update and status == 0:
         _update(suite, golden, seen, complete=len(seen) == len(suite.scenarios))

@@ -17,6 +17,7 @@ from harness.reports.verdict import exit_status, overall
 from harness.results import CheckResult, Finding, Report
 from harness.running.bench import Bench
 from harness.running.jobs import Jobs
+from harness.scenario.documents import require_writable
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
@@ -24,6 +25,14 @@ from harness.targets.spec import Traits
 def verify(settings: Settings) -> int:
     spec = target_of(settings)
     baseline = Baseline.load(Path(settings.baseline)) if settings.baseline else None
+    writers = {
+        settings.json: files.write_json,
+        settings.junit: files.write_junit,
+        settings.html: files.write_html,
+    }
+    reports = {Path(path): write for path, write in writers.items() if path}
+    for path in (*reports, Path(settings.out, "counterexample")):
+        require_writable(path)
     deadline = settings.time_limit and time.monotonic() + settings.time_limit
     with Terminal() as terminal:
         with Jobs(spec, settings.jobs, settings.call_timeout) as jobs:
@@ -37,14 +46,8 @@ def verify(settings: Settings) -> int:
             overall(checks), spec.label, settings.seed, checks, baseline.mended(checks) if baseline else []
         )
         terminal.summary(report)
-    writers = (
-        (settings.json, files.write_json),
-        (settings.junit, files.write_junit),
-        (settings.html, files.write_html),
-    )
-    for path, write in writers:
-        if path:
-            write(report, Path(path))
+    for path, write in reports.items():
+        write(report, path)
     return exit_status(report.verdict)
 
 

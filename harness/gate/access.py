@@ -26,6 +26,7 @@ class Access(Struct, gc=False):
     fd: int = -1
     start: int = 0  # the bytes read, written or locked
     end: int = END_OF_FILE
+    files_named: tuple[str, ...] = ()  # the paths that a change of names affects, if all are plain files
     exclusive: bool = False  # for a lock
     lowers: bool = False  # a lock step that may give up an exclusive lock
     blocking: Literal["", "flock", "fcntl"] = ""  # how a lock waits, if it does

@@ -62,9 +62,7 @@ class Decoder:
         self, notice: Notice, action: Action, address: int, folder_fd: int = _AT_FDCWD
     ) -> Access | None:
         path = self._path(notice, address, folder_fd)
-        if not (name := self._name(path, action)):
-            return None
-        return Access(notice, action, name, path, _inode(path))
+        return self._at_path(notice, action, path)
 
     def on_two_paths(
         self, notice: Notice, action: Action, old: tuple[int, int], new: tuple[int, int]
@@ -72,6 +70,7 @@ class Decoder:
         source, access = self.on_path(notice, action, *old), self.on_path(notice, action, *new)
         if source and access:
             access.name = f"{source.name} to {access.name}"
+            access.files_named = source.files_named and access.files_named and (source.path, access.path)
         return access or source
 
     def open(self, notice: Notice, address: int, flags: int, folder_fd: int = _AT_FDCWD) -> Access | None:
@@ -79,8 +78,7 @@ class Decoder:
         action: Action = "truncate" if flags & os.O_TRUNC else "open"
         if flags & os.O_CREAT and (flags & os.O_EXCL or not os.path.lexists(path)):
             action = "create"
-        name = self._name(path, action)
-        return Access(notice, action, name, path, _inode(path)) if name else None
+        return self._at_path(notice, action, path)
 
     def write(
         self, notice: Notice, fd: int, address: int, size: int, *, vectored: bool = False
@@ -165,6 +163,14 @@ class Decoder:
             self._exclusive_locks -= {
                 lock for lock in held if access.start <= lock[1] and lock[2] <= access.end
             }
+        return access
+
+    def _at_path(self, notice: Notice, action: Action, path: str) -> Access | None:
+        if not (name := self._name(path, action)):
+            return None
+        access = Access(notice, action, name, path, _inode(path))
+        if action in ("create", "unlink", "rename") and not os.path.islink(path) and not os.path.isdir(path):
+            access.files_named = (path,)
         return access
 
     def _path(self, notice: Notice, address: int, folder_fd: int) -> str:

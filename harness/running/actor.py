@@ -51,6 +51,13 @@ class Actor:
         return not self.handle.busy and not self.lane.has_more
 
     @property
+    def has_raised(self) -> bool:
+        last = next(
+            (call for call in reversed(self.stage.run.history.calls) if call.worker == self.name), None
+        )
+        return self.handle.alive and last is not None and last.status == "raised"
+
+    @property
     def fault(self) -> Fault | None:
         return self.lane.step.fault if self.lane.step else None
 

@@ -121,8 +121,12 @@ class Scheduler:
     def _after_move(self, actor: Actor, made: Access | None) -> None:
         if not actor.handle.busy:
             self._extend_deadline()
-            self._wake_others(actor)
             self._strikes(actor, at_end=True)
+            if len(self._actors) > 1 and actor.has_raised:
+                # An agent ends on an exception. Left idle, its half-done transaction would block the rest.
+                self._stage.kill(actor.handle, mishap="exits")
+                actor.await_session_end()
+            self._wake_others(actor)
             return
         # Two retry loops would wake each other for ever, so a worker that has waited wakes nobody.
         if made and made.action not in _INERT and not actor.has_waited:

@@ -1,5 +1,6 @@
 """Reads a file that a person wrote into a typed record, or says what to mend."""
 
+import os
 import re
 from collections.abc import Callable, Collection
 from functools import cache
@@ -25,6 +26,13 @@ def parse_file(path: Path, parse: Callable[[str], Any], language: str) -> Any:
         raise UsageError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid {language}: {error}. Mend it there.") from None
+
+
+def require_writable(path: Path) -> None:
+    """Find a bad output path before the work is done, not after."""
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+        raise UsageError(f"{path}: cannot write there, because of {nearest}. Choose another path.")
 
 
 def write_file(path: Path, text: str) -> None:

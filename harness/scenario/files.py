@@ -3,6 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -61,7 +62,23 @@ def load_scenario(path: Path) -> Scenario:
 def save_scenario(scenario: Scenario, path: Path) -> None:
     import tomli_w
 
-    write_file(path, tomli_w.dumps({"format": FORMAT, **msgspec.to_builtins(scenario)}))
+    write_file(path, tomli_w.dumps({"format": FORMAT, **_without_defaults(scenario)}))
+
+
+def _without_defaults(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_defaults(item) for item in value]
+    if not isinstance(value, msgspec.Struct):
+        return value
+    return {
+        field.name: _without_defaults(item)
+        for field in msgspec.structs.fields(value)
+        if (item := getattr(value, field.name)) is not None and item != _default(field)
+    }
+
+
+def _default(field: msgspec.structs.FieldInfo) -> object:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
 
 
 def _group_problem(step: Step) -> str | None:

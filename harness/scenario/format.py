@@ -143,6 +143,8 @@ class Scenario(Record, frozen=True):
             2 if call.crash else 0 if not call.fault else workers if call.fault.kind == "power_cut" else 1
             for call in self.calls()
         )
+        # A worker that raises in a scheduled group ends, and a later step may need it again.
+        deaths += sum(len(step.together) for step in self.steps[:-1] if step.needs_gate)
         return 2 + workers + deaths + sum(step.call == "restart" for step in self.steps)
 
     def calls(self) -> Iterator[Step]:

@@ -73,12 +73,15 @@ def _is_renamed_under(step: Access, naming: Access) -> bool:
     """Whether a change of names can alter what the step finds."""
     if naming.action not in CHANGES_NAMES:
         return False
-    if naming.action != "create":  # it may move or remove a folder or a link that the path leads through
+    if not naming.files_named:  # it may move or remove a folder or a link that the path leads through
         return step.fd < 0 or step.action in ("stat", "list")
-    folder, name = os.path.split(naming.path)
-    if step.action == "list" or (step.action == "stat" and step.path == folder):
+    if step.action == "list" or (step.action == "stat" and 0 != step.inode == naming.inode):
         return True
-    return (step.fd < 0 and os.path.basename(step.path) == name) or 0 != step.inode == naming.inode
+    if step.action == "stat" and step.path in map(os.path.dirname, naming.files_named):
+        return True
+    # By last part alone, since two paths to one folder need not be equal.
+    names = set(map(os.path.basename, naming.files_named))
+    return step.fd < 0 and not names.isdisjoint(map(os.path.basename, (step.path, *step.files_named)))
 
 
 def _is_on_log(access: Access) -> bool:

@@ -2,10 +2,13 @@
 
 import linecache
 import os
+from collections.abc import Iterator
+from itertools import groupby
 
 from harness.history import Call, Snapshot
 from harness.results import Moment
 from harness.running.record import Event, Run
+from harness.running.retries import Retries
 from harness.scenario.format import Step
 
 _MINOR = frozenset({"open", "stat", "close"})  # shown only where a worker's turn begins or ends
@@ -17,7 +20,7 @@ def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
     eventful = {event.call for event in run.events if event.what not in ("begin", "end")}
     events = [
         event
-        for event in run.events
+        for event in _without_retries(run.events)
         if event.call in eventful
         or calls[event.call].name != "open"
         or calls[event.call].status != "returned"
@@ -54,11 +57,28 @@ def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
     return moments
 
 
+def _without_retries(events: list[Event]) -> Iterator[Event]:
+    """Each retry loop is told once."""
+    for _, stretch in groupby(events, key=lambda event: (event.worker, event.call)):
+        retries, told = Retries(has_waited=False), False
+        for event in stretch:
+            if event.what != "step" or event.access is None:
+                yield event
+                continue
+            if not retries.is_repeat(event.access):
+                yield event
+            elif not told:
+                told = True
+                yield event._replace(what="retry")
+            retries.record(event.access)
+
+
 def _is_minor(events: list[Event], index: int) -> bool:
     event = events[index]
     if event.what != "step" or event.access is None or event.access.action not in _MINOR:
         return False
-    return all(other.worker == event.worker for other in events[max(index - 1, 0) : index + 2])
+    around = events[max(index - 1, 0) : index + 2]
+    return all(other.worker == event.worker and other.what != "begin" for other in around)
 
 
 def _call_text(call: Call, step: Step) -> str:
@@ -73,9 +93,11 @@ def _call_text(call: Call, step: Step) -> str:
 
 
 def _add_step(moment: Moment, event: Event) -> None:
-    if event.what not in ("step", "wait"):
+    if event.what not in ("step", "wait", "retry"):
         moment.mishap = event.what
-    if event.access:
+    if event.what == "retry":
+        moment.action = "keep retrying"
+    elif event.access:
         moment.action = (
             f"{'wait at ' if event.what == 'wait' else ''}{event.access.action} {event.access.name}".strip()
         )
