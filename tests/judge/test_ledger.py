@@ -64,6 +64,8 @@ TWINS = [
     ("reserve a 60 -> killed; reserve a 60 -> reserved; exposure -> [60|120]", "phantom_charge"),
     (f"{HELD}; reserve b 60 -> killed; exposure -> [60|120]", "phantom_charge: exposure 120, expected 60"),
     (f"{HELD}; reserve b 60 -> killed; claim b 60 -> [not_claimed|claimed]", "overspend"),
+    ("reserve a 60 -> killed; exposure -> [0|60]; reserve b 60 -> reserved",
+     "overspend: 120 admitted against a cap of 100"),
     (f"{SENT}; reconcile a 20 -> killed; reserve b [80|81] -> reserved", "overspend"),
     (f"{SENT}; cancel a -> killed; reserve b 60 -> [budget_exceeded|reserved]", "overspend"),
     (f"{SENT}; reconcile a [61|60] -> killed; reserve b 1 -> frozen", "wrong_answer"),

@@ -3,7 +3,7 @@
 from harness.errors import Inconclusive
 from harness.history import History, Row, Snapshot, Violation
 from harness.judge.effort import Effort
-from harness.judge.findings import describe, quote, wrong_reading
+from harness.judge.findings import describe, overspend, quote, wrong_reading
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import same_row
 from harness.judge.ledger.steps import NEVER, Step, plain_steps
@@ -32,10 +32,12 @@ def explain_dead_end(search: Search) -> Violation:
     alternatives = search.alternatives[step.index]
     reading = answer.exposure if isinstance(answer, Snapshot) else answer
     exposures = [exposure for exposure in alternatives if isinstance(exposure, int)]
-    if isinstance(reading, int) and exposures:
-        least, most = (search.blur.least, search.blur.most) if search.blur else (0, 0)
-        if not any(search.reads_as(reading, exposure) for exposure in exposures):
-            return wrong_reading(reading, min(exposures) + least, max(exposures) + most, step.index)
+    least, most = (search.blur.least, search.blur.most) if search.blur else (0, 0)
+    if isinstance(reading, int) and exposures and not any(search.reads_as(reading, e) for e in exposures):
+        return wrong_reading(reading, min(exposures) + least, max(exposures) + most, step.index)
+    admitted = search.deepest[2] + least + call.amount
+    if answer == "reserved" and alternatives == {"budget_exceeded"} and admitted > search.cap:
+        return overspend(admitted, search.cap, step.index)
     if isinstance(answer, Snapshot):
         return _wrong_snapshot(answer, search, step.index)
     if answer is None:
