@@ -105,3 +105,4 @@ class Change(NamedTuple):
     wallet: Wallet
     calls: Collection[Call] = ()
     audit: Collection[AuditEntry] = ()
+    exposure_at_most: int | None = None  # the rule would decide the same up to this exposure; None: at any

@@ -53,12 +53,13 @@ def reserve(
         return Outcome.FROZEN, None
     if rate_wait_us(view):
         return Outcome.RATE_LIMITED, None
-    if wallet.exposure + maximum > wallet.cap:
+    exposure_at_most = wallet.cap - maximum
+    if wallet.exposure > exposure_at_most:
         return Outcome.BUDGET_EXCEEDED, None
     turn = None if wallet.calls_per_minute is None else wallet.call_count
     call = Call(op, RESERVED, maximum, intent, digest(intent), view.now_us, quote_expires_at_us, turn)
     wallet = wallet._replace(exposure=wallet.exposure + maximum, call_count=wallet.call_count + 1)
-    return Outcome.RESERVED, Change(wallet, (call,))
+    return Outcome.RESERVED, Change(wallet, (call,), (), exposure_at_most)
 
 
 def claim(view: View, op: str, intent: str) -> tuple[bool, Change | None]:

@@ -21,6 +21,10 @@ def store_at(location: str | os.PathLike[str], settings: Settings) -> Store:
         raise ValueError("location must be a file's path or a server's URL")
     location = os.fspath(location)
     scheme, is_url, _ = location.partition("://")
+    if not is_url and "password=" in location:
+        raise ValueError(
+            "give a server's location as a URL, such as postgresql://user:password@host/database"
+        )
     kind = _STORE_OF_SCHEME.get(scheme) if is_url else "sqlite"
     if kind is None:
         raise ValueError("a ledger's URL starts with postgresql:// or redis://; for SQLite give a plain path")

@@ -9,6 +9,7 @@ from budget.errors import LedgerError, LedgerNotFound, LockTimeout, UnknownForma
 from budget.records import AuditEntry, Call, Change, View, Wallet
 
 FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"BDGT")
 
 
 class Settings(NamedTuple):
@@ -46,7 +47,7 @@ class Store(ABC):
 
     @abstractmethod
     def scan(self, states: Sequence[str]) -> Scan:
-        """Connect if need be and begin one consistent reading of the calls in these states."""
+        """Connect if need be and begin reading the calls in these states; all states, at one moment."""
 
     @abstractmethod
     def release(self) -> None:

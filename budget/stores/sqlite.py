@@ -9,9 +9,7 @@ import apsw
 
 from budget.errors import LedgerError, StoreError, UnknownFormat
 from budget.records import AuditEntry, Call, Change, View, Wallet
-from budget.stores.base import FORMAT_VERSION, Scan, Settings, Store, pause_briefly
-
-APPLICATION_ID = int.from_bytes(b"BDGT")
+from budget.stores.base import APPLICATION_ID, FORMAT_VERSION, Scan, Settings, Store, pause_briefly
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
