@@ -55,8 +55,8 @@ def test_interrupted_calls_that_all_landed_do_not_hide_a_reading_that_is_off_by_
     assert judge(twin, limit_steps=30 * CALLS).call == index
 
 
-def test_pinning_never_refutes_a_true_history():
-    pinned = 0
+def test_narrowing_interrupted_calls_never_refutes_a_true_history():
+    pinned = postponed = 0
     for seed in range(12):
         simulate = (long_ledger_history, shared_ledger_history)[seed % 2]
         history = simulate(1_000, seed, largest=(30, 10**6)[seed // 2 % 2], kills=10, reading_rate=0.2)
@@ -64,12 +64,14 @@ def test_pinning_never_refutes_a_true_history():
         steps = plan_steps((history if seed % 3 else without_snapshot(history)).calls, effort)
         search = Search(steps, LedgerModel(history.cap), effort)
         assert search.run(NEVER)
+        search.furthest = 700  # as if it were stuck there
         refuter = Refuter(search, steps)
-        windows = [(step, step.closes) for step in refuter.unpinned]
+        windows = [(step, step.opens, step.closes) for step in refuter.unpinned]
         assert refuter.refute(5_000) is refuter.refute(5_000) is None
-        pinned += sum(step.closes < closes for step, closes in windows)
+        pinned += sum(step.closes < closes for step, _, closes in windows)
+        postponed += sum(step.opens > opens for step, opens, _ in windows)
         assert refuter.whole.window(NEVER - 1, effort, blurred=False).run(NEVER)
-    assert pinned > 5
+    assert min(pinned, postponed) > 2
 
 
 @pytest.mark.parametrize("kills", [20, 200])

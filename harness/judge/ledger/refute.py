@@ -10,13 +10,14 @@ from harness.judge.ledger.windows import Remainder
 
 WINDOW_POSITIONS = (8, 64, 512, 4096)  # how far a window reaches to either side
 PINNING_LOOKBACK_POSITIONS = 32
+POSTPONING_POSITIONS = 128
 STEPS_FOLDED_PER_EFFORT = 4
 
 
 class Refuter:
     def __init__(self, search: Search, steps: list[Step]) -> None:
         self.search, self.effort, self.due = search, search.effort, search.timeline.due
-        # Pinning narrows the interrupted steps, and the search still needs them as they were.
+        # The interrupted steps get narrowed here, and the search still needs them as they were.
         own = [replace(step) if step.interrupted else step for step in steps]
         self.whole = Remainder(search.start, sorted(own, key=attrgetter("opens")))
         self.unpinned = [step for step in self.whole.steps if step.interrupted and step.call.answer is None]
@@ -26,6 +27,7 @@ class Refuter:
         """A window around the search's dead end that has run out of orders, if one does."""
         if self.search.furthest == self.stuck_at:  # stuck twice in one place: worth more work
             self._pin(patience_steps)
+            self._postpone(patience_steps)
         self.stuck_at = self.search.furthest
         reaches = [positions for positions in WINDOW_POSITIONS if positions * 8 <= patience_steps]
         self.effort.spend(self.stuck_at // STEPS_FOLDED_PER_EFFORT)
@@ -74,3 +76,22 @@ class Refuter:
                 ):
                     step.closes = ended
                     break
+
+    def _postpone(self, patience_steps: int) -> None:
+        """Open an interrupted step only after the dead end if the calls after that rule out its effect."""
+        moment = self._moment(self.stuck_at + WINDOW_POSITIONS[1])
+        ended = self._moment(self.stuck_at + WINDOW_POSITIONS[1] + POSTPONING_POSITIONS)
+        self.effort.spend(self.stuck_at // STEPS_FOLDED_PER_EFFORT)
+        later = self.whole.since(moment)
+        if later is None:
+            return
+        nearby = [step for step in later.steps if step.opens <= ended]
+        too_early = []
+        for step in [step for step in nearby if step.closes == NEVER and step.opens <= moment]:
+            supposed = [replace(step, closes=moment) if other is step else other for other in nearby]
+            remainder = Remainder(later.start, supposed).since(moment + 1)
+            if remainder and remainder.window(ended, self.effort, blurred=True).run(patience_steps) is False:
+                too_early.append(step)
+        for step in too_early:
+            step.opens = moment + 1
+        self.whole.steps.sort(key=attrgetter("opens"))
