@@ -53,7 +53,9 @@ def unaffected_steps(run: Run, index: int) -> int:
 
 
 def _conflict(step: Access, other: Access, *, publishes: bool) -> bool:
-    if step.action == "sleep" or step.action in ON_SERVER or other.action in ON_SERVER:
+    if "sleep" in (step.action, other.action):
+        return False
+    if step.action in ON_SERVER or other.action in ON_SERVER:
         return True
     # SQLite publishes a commit in shared memory after its last step on the log, and reads that under a lock.
     if (publishes and other.name.endswith("-shm")) or (_is_on_log(other) and step.name.endswith("-shm")):
