@@ -1,5 +1,7 @@
 """A budget that many processes share and cannot overspend: reserve, claim, then reconcile."""
 
+from typing import TYPE_CHECKING
+
 from budget.errors import (
     LedgerError,
     LedgerNotFound,
@@ -12,14 +14,57 @@ from budget.errors import (
 from budget.ledger import Ledger
 from budget.records import Outcome
 
+if TYPE_CHECKING:
+    from budget.guard import (
+        AlreadyDispatched,
+        BillNotRecorded,
+        BoundBreached,
+        BreakerTripped,
+        BudgetExceeded,
+        BudgetFrozen,
+        FailureBreaker,
+        NotSent,
+        OpCancelled,
+        OpConflict,
+        QuoteExpired,
+        RateLimited,
+        Refused,
+        guarded_call,
+        guarded_call_async,
+    )
+
 __all__ = [
+    "AlreadyDispatched",
+    "BillNotRecorded",
+    "BoundBreached",
+    "BreakerTripped",
+    "BudgetExceeded",
+    "BudgetFrozen",
+    "FailureBreaker",
     "Ledger",
     "LedgerError",
     "LedgerNotFound",
     "LockTimeout",
+    "NotSent",
+    "OpCancelled",
+    "OpConflict",
     "Outcome",
+    "QuoteExpired",
+    "RateLimited",
+    "Refused",
     "StoreError",
     "TermsMismatch",
     "UnknownFormat",
     "UnsafeServer",
+    "guarded_call",
+    "guarded_call_async",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load the guard on first use: it needs asyncio, which takes longer to import than all the rest."""
+    if name not in __all__:
+        raise AttributeError(f"module 'budget' has no attribute {name!r}")
+    from budget import guard
+
+    return getattr(guard, name)
