@@ -143,7 +143,10 @@ class RedisStore(ServerStore):
             retry=Retry(NoBackoff(), 0),
             **_UNNAMED,
         )
-        self._connection = pool.make_connection()
+        try:
+            self._connection = pool.make_connection()
+        except TypeError as error:  # the URL has an option that redis-py does not know
+            raise self.failed(error) from None
         self._connection.connect()
         if not self.settings.accept_data_loss:
             self.require_durable(self._mends())

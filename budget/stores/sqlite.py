@@ -178,7 +178,10 @@ class SqliteStore(Store):
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if may_create else 0)
         connection = apsw.Connection(self.place, flags=flags)
         cursor = self._cursor = connection.cursor()
-        self._inode = os.stat(self.place).st_ino
+        file = os.stat(self.place)
+        if file.st_size == 1:  # SQLite takes such a file for an empty one, and would overwrite it
+            raise self._not_a_ledger()
+        self._inode = file.st_ino
         connection.set_busy_handler(_Patience(self.settings.timeout_s))
         cursor.execute("BEGIN")
         if not self._holds_ledgers(cursor) and not may_create:
