@@ -32,6 +32,8 @@ TWINS = [
     (f"{SENT}; claim a 60 -> [not_claimed|claimed]", "double_dispatch: a was claimed twice"),
     ("reconcile a 20 -> [missing|settled]", "wrong_answer"),
     (f"{BILLED}; reconcile a 20 -> [replayed|settled]", "wrong_answer"),
+    (f"{SENT}; reconcile a 20 -> [settled|replayed]; reserve b 80 -> reserved",
+     "wrong_answer: reconcile(a, 20) gave replayed, expected settled"),
     (f"{BILLED}; reconcile a 21 -> [conflict|replayed]", "wrong_answer"),
     (f"{BILLED}; reconcile a 20 evidence=other -> [conflict|replayed]", "wrong_answer"),
     (f"{HELD}; reconcile a 20 -> [not_dispatched|settled]", "wrong_answer"),

@@ -67,7 +67,8 @@ class _Bounds:
         proof = min([call for call in proofs if call.answer != "existing"] or proofs, key=_by_end)
         share = proof.amount
         self._holds.append((proof.end, share))
-        for call in changes:
+        replays = [call for call in life if call.answer == "replayed"]  # the word may be wrong, the bill not
+        for call in sorted(changes + replays, key=attrgetter("start")):
             after = _share_after(call)
             if call.name != "reserve" and after < share:
                 self._refunds.append((max(call.start, proof.end), share - after))
