@@ -60,16 +60,19 @@ SELECT json_build_array(current_setting('fsync'), current_setting('full_page_wri
     EXISTS (SELECT FROM pg_class WHERE relname = 'budget_format' AND pg_table_is_visible(oid)))"""
 
 _CALL_ROW = f"json_build_array({', '.join(Call._fields)})"
-# IS NOT DISTINCT FROM keeps the planner from walking all of a wallet's calls through the primary key.
+# A subquery per key, and IS NOT DISTINCT FROM, keep the planner from walking all of a wallet's calls.
 _PREPARE = f"""
+PREPARE budget_lock (integer) AS SELECT pg_advisory_xact_lock({APPLICATION_ID}, $1);
 PREPARE budget_load (text, text[], text[]) AS SELECT json_build_array(
     json_build_array({", ".join(Wallet._fields)}),
     call_count > 0 AND NOT EXISTS (SELECT FROM budget_calls WHERE wallet = name),
     (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
     CASE WHEN calls_per_minute IS NOT NULL THEN (SELECT reserved_at_us FROM budget_calls
         WHERE turn = call_count - calls_per_minute AND wallet IS NOT DISTINCT FROM name) END,
-    ARRAY(SELECT {_CALL_ROW} FROM budget_calls WHERE wallet = name AND op = ANY ($2)),
-    ARRAY(SELECT evidence FROM budget_calls WHERE evidence = ANY ($3) AND wallet IS NOT DISTINCT FROM name)
+    ARRAY(SELECT (SELECT {_CALL_ROW} FROM budget_calls WHERE wallet = name AND op = asked)
+        FROM unnest($2) AS asked),
+    ARRAY(SELECT (SELECT evidence FROM budget_calls
+        WHERE evidence = asked AND wallet IS NOT DISTINCT FROM name) FROM unnest($3) AS asked)
 ) FROM budget_wallets WHERE name = $1;
 PREPARE budget_save_wallet AS UPDATE budget_wallets
     SET cap = $2, calls_per_minute = $3, frozen = $4, audit_count = $5, call_count = $6, exposure = $7
@@ -91,7 +94,7 @@ class PostgresqlStore(ServerStore):
         self._name_literal = ""
         self._in_transaction = False
         lock_key = zlib.crc32(settings.name.encode()) >> 1  # names that collide only share a queue
-        self._begin_locked = f"BEGIN; SELECT pg_advisory_xact_lock({APPLICATION_ID}, {lock_key});"
+        self._begin_locked = f"BEGIN; EXECUTE budget_lock({lock_key});"
 
     def create(self, wallet: Wallet) -> None:
         session = self._session = Session(self.url, self.settings.timeout_s)
@@ -196,8 +199,8 @@ class PostgresqlStore(ServerStore):
         wallet, calls_lost, now_us, window_start_us, found, used_evidence = json.loads(rows[0])
         if calls_lost:
             raise self.calls_lost()
-        calls = {row[0]: Call._make(row) for row in found}
-        return View(Wallet._make(wallet), now_us, window_start_us, calls, used_evidence)
+        calls = {row[0]: Call._make(row) for row in found if row}
+        return View(Wallet._make(wallet), now_us, window_start_us, calls, set(filter(None, used_evidence)))
 
     def _calls(self, states: Sequence[str]) -> Iterator[Call]:
         session = self._connected()

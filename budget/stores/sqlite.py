@@ -11,6 +11,11 @@ from budget.errors import LedgerError, StoreError, UnknownFormat
 from budget.records import AuditEntry, Call, Change, View, Wallet
 from budget.stores.base import APPLICATION_ID, FORMAT_VERSION, Scan, Settings, Store, pause_briefly
 
+# A commit writes whole pages, so small ones sync sooner. A short log is soon overwritten in place,
+# which syncs sooner than appending does.
+_PAGE_SIZE_BYTES = 1024
+_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 300"
+
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -183,10 +188,10 @@ class SqliteStore(Store):
             raise self._not_a_ledger()
         self._inode = file.st_ino
         connection.set_busy_handler(_Patience(self.settings.timeout_s))
-        cursor.execute("BEGIN")
+        cursor.execute(f"PRAGMA page_size = {_PAGE_SIZE_BYTES}; BEGIN")  # the size holds for a new file only
         if not self._holds_ledgers(cursor) and not may_create:
             raise self.not_found()
-        cursor.execute("COMMIT; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        cursor.execute(f"COMMIT; {_SETTINGS}").fetchall()
         self._use_wal(cursor)
         return cursor
 

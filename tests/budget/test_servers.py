@@ -234,3 +234,18 @@ def test_no_error_shows_a_password(server, form):
     with pytest.raises((StoreError, ValueError)) as caught:
         Ledger.open(url)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_postgresql_reads_a_few_rows_per_call_however_many_are_stored(postgresql_server):
+    url = postgresql_server.fresh_url()
+    Ledger.create(url, cap=10**6, calls_per_minute=1000).close()
+    store = store_at(url, Settings("default", 30, False))
+    store.load(["a"], ["a"], to_write=False)  # planned while the tables are empty
+    with Ledger.open(url) as ledger:
+        for op in map(str, range(40)):
+            dispatch(ledger, op)
+            ledger.reconcile(op, 1, op)
+    plan = store._session.run("EXPLAIN ANALYZE EXECUTE budget_load('default', '{7,new}', '{7,new}')")
+    store.disconnect()
+    assert not [line for line in plan if b"Rows Removed" in line or b"Seq Scan" in line]
+    assert any(b"Index" in line for line in plan)
