@@ -29,8 +29,8 @@ zoo-replays: $(VENV)/.installed-dev servers  ## each counterexample 100 times
 soak: $(VENV)/.installed  ## `check` 200 times, with every core busy
 	$(BIN)/python scripts/soak.py
 
-examples: .venv-examples/.installed servers  ## real libraries as targets
-	bash examples/libraries/run.sh
+examples: servers  ## real libraries as targets
+	PYTHON=$(PYTHON) sh examples/libraries/run.sh
 
 bench: $(VENV)/.installed-dev .venv-peers/.installed servers
 	$(BIN)/python -m compileall -q budget harness
@@ -47,11 +47,6 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
-
-.venv-examples/.installed: pyproject.toml examples/libraries/requirements.txt
-	$(PYTHON) -m venv .venv-examples
-	.venv-examples/bin/pip install --quiet --editable '.[redis]' --requirement examples/libraries/requirements.txt
 	touch $@
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt

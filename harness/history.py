@@ -61,6 +61,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     answer: Answer = None
     error: str = ""  # "Type: message" if it raised, or how its process ended
     faulted: bool = False  # this call or an earlier one on its handle met a fault, or the store was wiped
+    reopened: bool = False  # its handle was opened after a kill, a fault or a power cut
     recovering: bool = False  # it began within the target's `recovery_s` of a worker's death
 
 

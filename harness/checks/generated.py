@@ -70,14 +70,17 @@ def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
     author = (_LedgerAuthor if traits.kind == "ledger" else _GuardAuthor)(draw, traits, cap)
     steps: list[Step] = []
     restarts = 0
-    for _ in range(draw(st.integers(1, MAX_CALLS))):
-        worker, roll = draw(_WORKERS), draw(st.integers(0, 11))
+    for _ in range(MAX_CALLS):
+        # Hypothesis favours short lists. With a fixed length most calls are made, and it shrinks them away.
+        if not (roll := draw(st.integers(0, 11))):
+            continue
+        worker = draw(_WORKERS)
         if roll == 11 and restarts < MAX_RESTARTS and not bad_amounts:
             restarts += 1
             steps.append(Step(worker, "restart"))
         else:
             steps.append(author.bad_call(worker) if bad_amounts and roll >= 8 else author.call(worker))
-            steps += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 2 else []
+            steps += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 3 == 0 else []
     return story(traits, steps, cap)
 
 
@@ -93,15 +96,18 @@ class _LedgerAuthor:
     def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
         self._draw, self._traits, self._cap = draw, traits, cap
         self._model = LedgerModel(cap)
+        self._last_op = "a"
         self._reserves: dict[str, Step] = {}
         self._next_call: dict[str, str] = {}
 
     def call(self, worker: str) -> Step:
         draw = self._draw
-        op = draw(_OPS)
+        op = self._last_op = self._last_op if draw(st.booleans()) else draw(_OPS)
         known = self._reserves.get(op)
         calls = [name for name in ("reserve", "claim", "reconcile", "cancel") if name in self._traits.calls]
-        name: Any = draw(st.sampled_from([self._next_call.get(op, "reserve")] * 4 + calls))
+        name: Any = (
+            draw(st.sampled_from(calls)) if draw(st.booleans()) else self._next_call.get(op, "reserve")
+        )
         if name == "cancel":
             step = Step(worker, name, op)
         elif name == "reconcile":

@@ -46,11 +46,10 @@ def unfinished_call(history: History) -> Violation | None:
     if not suspects:
         return None
     alone = ran_alone(calls)
-    reopened = _on_reopened_handles(calls)
-    return gravest(_judge_ending(calls[index], index, alone[index], index in reopened) for index in suspects)
+    return gravest(_judge_ending(calls[index], index, alone[index]) for index in suspects)
 
 
-def _judge_ending(call: Call, index: int, alone: bool, reopened: bool) -> Violation | None:
+def _judge_ending(call: Call, index: int, alone: bool) -> Violation | None:
     kind: ViolationKind
     if call.status == "hung":
         return Violation("stuck", f"{describe(call)} never finished", index)
@@ -60,23 +59,9 @@ def _judge_ending(call: Call, index: int, alone: bool, reopened: bool) -> Violat
         return Violation(kind, f"{describe(call)} ended its own process{cause}", index)
     if call.bad_amount or call.faulted or call.recovering or not alone:
         return None
-    unreadable = call.name == "open" or (call.name in READINGS and reopened)
+    unreadable = call.name == "open" or (call.name in READINGS and call.reopened)
     kind = "unrecoverable" if unreadable else "wrong_answer"
     return Violation(kind, f"{describe(call)} raised {quote(call.error or 'an exception')}", index)
-
-
-def _on_reopened_handles(calls: list[Call]) -> set[int]:
-    """The calls whose handle was opened after a kill or a fault."""
-    harmed = False
-    opened_after_harm: dict[str, bool] = {}
-    found = set()
-    for index, call in enumerate(calls):
-        if call.name == "open" or call.worker not in opened_after_harm:
-            opened_after_harm[call.worker] = harmed
-        if opened_after_harm[call.worker]:
-            found.add(index)
-        harmed = harmed or call.faulted or call.status in ("killed", "died")
-    return found
 
 
 def malformed_answer(call: Call, index: int, is_ledger: bool) -> Violation:

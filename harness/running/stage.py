@@ -34,7 +34,8 @@ class GateCameLate(Inconclusive):
 class Handle:
     """One worker process, as a run sees it."""
 
-    def __init__(self, name: str, worker: Worker) -> None:
+    def __init__(self, name: str, worker: Worker, *, after_mishap: bool) -> None:
+        self.after_mishap = after_mishap
         self.name = name
         self.worker = worker
         self.alive = True
@@ -77,7 +78,7 @@ class Stage:
         if name not in self.handles:
             worker, has_served = self.pool.take(may_be_used=self.shortcuts, may_be_gated=self._uses_gate)
             self.run.took_shortcut |= has_served
-            handle = self.handles[name] = Handle(name, worker)
+            handle = self.handles[name] = Handle(name, worker, after_mishap=self.recovers_at > 0)
             self._watch(worker.channel.fd, handle)
             self._listen(handle)
             if self._traced:
@@ -108,6 +109,7 @@ class Stage:
         call, arguments = to_request(step, self.traits, self.store, self.run.history.cap)
         call.start = call.end = self._tick()
         call.faulted = handle.faulted or self.wiped
+        call.reopened = handle.after_mishap
         call.recovering = self.now() < self.recovers_at
         handle.call = len(self.run.steps)
         self.run.history.calls.append(call)

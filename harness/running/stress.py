@@ -3,15 +3,18 @@
 import random
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 from harness.history import Call
 from harness.running.etiquette import Etiquette
+from harness.running.free import run_freely
 from harness.running.lanes import Lane
 from harness.running.stage import Stage
 from harness.scenario.format import Step, Stress
 
 MAX_AMOUNT = 40
 _OPEN_TRIES = 3
+_STEPS_ALONE = 10
 _RECENT_OPS = 6  # agents work on the newest few, so that they meet
 
 
@@ -23,10 +26,13 @@ class Agents:
         self._amounts: list[int] = []  # by op number
         self.calls_left = stress.calls
 
-    def life(self, name: str) -> Iterator[Step]:
+    def life(self, name: str, unanswered: Step | None = None) -> Iterator[Step]:
+        """One process's calls. It starts by retrying the call in which the one before it was killed."""
         handle = self._stage.handle(name)
         for _ in range(_OPEN_TRIES):
             yield Step(name, "open")
+        if unanswered and unanswered.op and self._shares_ops:
+            yield unanswered
         while self.calls_left > 0 and handle.opened:
             for step in self._errand(name):
                 self.calls_left -= 1
@@ -59,7 +65,9 @@ def run_stress(stage: Stage, etiquette: Etiquette, stress: Stress) -> None:
     dice = random.Random(stress.seed + 1)
     kills_due = sorted(dice.randrange(stress.calls) for _ in range(stress.kills))
     names = [f"W{number}" for number in range(1, stress.workers + 1)]
-    lanes = [Lane(stage, etiquette, name, agents.life(name)) for name in names]
+    # With company a target may refuse or raise all it likes, so first it has to show that it works alone.
+    run_freely(stage, [Lane(stage, etiquette, names[0], islice(agents.life(names[0]), _STEPS_ALONE))])
+    lanes = [Lane(stage, etiquette, name, agents.life(name)) for name in names if not stage.run.timed_out]
     calls: list[Call] = stage.run.history.calls
     calls_seen, deadline = -1, 0.0
     while busy := [lane for lane in lanes if lane.handle.busy or lane.begin_next()]:
@@ -73,6 +81,6 @@ def run_stress(stage: Stage, etiquette: Etiquette, stress: Stress) -> None:
             time.sleep(dice.random() / 2000)
             stage.kill(victim.handle, mishap="killed")
             name = victim.handle.name
-            lanes[lanes.index(victim)] = Lane(stage, etiquette, name, agents.life(name))
+            lanes[lanes.index(victim)] = Lane(stage, etiquette, name, agents.life(name, victim.step))
         else:
             stage.pump(deadline - time.monotonic())

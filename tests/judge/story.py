@@ -19,7 +19,7 @@ def _call(text, number):
     for word in words:
         if span := re.fullmatch(r"@(\d+)-(\d+)", word):
             call.start, call.end = int(span[1]), int(span[2])
-        elif word in ("faulted", "recovering"):
+        elif word in ("faulted", "recovering", "reopened"):
             setattr(call, word, True)
         elif "=" in word:
             setattr(call, *word.split("="))

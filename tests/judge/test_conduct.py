@@ -23,8 +23,8 @@ from tests.judge.story import assert_twins, history_of
         ("open @0-[10|9] -> raised; open worker=other", "unrecoverable: open() raised OSError: no"),
         ("open; exposure -> [0|raised]", "wrong_answer"),
         ("open; reserve a 1 worker=other -> killed; exposure -> [0|raised]", "wrong_answer"),
-        ("reserve a 1 -> killed; open; exposure -> [0|raised]", "unrecoverable"),
-        ("reserve a 1 faulted -> raised; open; exposure -> [0|raised]", "unrecoverable"),
+        ("reserve a 1 -> killed; open; exposure reopened -> [0|raised]", "unrecoverable"),
+        ("open; exposure reopened -> [0|raised]", "unrecoverable"),
     ],
 )
 def test_twins(kind, story, expected):
