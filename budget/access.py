@@ -14,6 +14,7 @@ class Access:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
+        self._holder: int | None = None
         self._closed = False
         with _registry_lock:
             _registry.add(self)
@@ -24,6 +25,7 @@ class Access:
         if self._closed:
             self._lock.release()
             raise LedgerError(f"the handle of the {self._store} is closed")
+        self._holder = threading.get_ident()
         return self._store
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -33,6 +35,7 @@ class Access:
                 if isinstance(error, self._store.driver_errors):
                     raise self._store.explain(error) from None  # a driver's own text may quote the URL
         finally:
+            self._holder = None
             self._lock.release()
 
     def close(self) -> None:
@@ -42,6 +45,8 @@ class Access:
 
     def suspend(self) -> None:
         """Wait for the running step, disconnect, and admit no other until `resume`."""
+        if self._holder == threading.get_ident():
+            return  # a signal handler forks within our own step: the child finds the handle busy
         self._lock.acquire()
         _suspended.append(self)
         self._store.disconnect()

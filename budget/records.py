@@ -49,7 +49,7 @@ class Wallet(NamedTuple):
     calls_per_minute: int | None
     frozen: bool = False
     audit_count: int = 0
-    call_count: int = 0
+    call_count: int = 0  # the two running totals come last: Redis keeps them apart
     exposure: int = 0
 
 

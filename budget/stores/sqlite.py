@@ -90,6 +90,8 @@ class SqliteStore(Store):
         self._name = settings.name
         self._cursor: apsw.Cursor | None = None
         self._inode = 0
+        self._log_is_synced = False
+        self._step_repeats_a_write = False
 
     def create(self, wallet: Wallet) -> None:
         cursor = self._connect(may_create=True)
@@ -98,8 +100,10 @@ class SqliteStore(Store):
         if is_new:
             cursor.execute(_SCHEMA)
         cursor.execute(_ADD_WALLET, (self._name, *wallet))
-        if is_new:
-            _sync_folder_of(self.place)
+        if is_new:  # SQLite syncs the folder too, but ignores a failure
+            _sync(os.path.dirname(os.path.realpath(self.place)))
+        elif not cursor.connection.changes():
+            self._sync_log(cursor)
         cursor.execute("COMMIT")
 
     def load(self, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
@@ -111,6 +115,7 @@ class SqliteStore(Store):
             window_start_us = cursor.execute(_LOAD_TURN, (name, turn)).get
         calls = {op: Call._make(row) for op in ops for row in cursor.execute(_LOAD_CALL, (name, op))}
         used_evidence = [text for text in evidence if cursor.execute(_LOAD_EVIDENCE, (name, text)).get]
+        self._step_repeats_a_write = to_write and (bool(calls) or not ops)
         return View(wallet, time.time_ns() // 1000, window_start_us, calls, used_evidence)
 
     def save(self, view: View, change: Change, before_commit: Callable[[], None]) -> bool:
@@ -130,10 +135,12 @@ class SqliteStore(Store):
             cursor.execute(_ADD_AUDIT, (name, *entry))
         before_commit()
         cursor.execute("COMMIT")
+        self._log_is_synced = True
         return True
 
     def scan(self, states: Sequence[str]) -> Scan:
         cursor = self._cursor_on_file()
+        self._step_repeats_a_write = False
         wallet = self._begin(cursor, to_write=False)
         audit = [AuditEntry._make(row) for row in cursor.execute(_LOAD_AUDIT, (self._name,))]
         if not states:
@@ -145,9 +152,12 @@ class SqliteStore(Store):
     def release(self) -> None:
         assert self._cursor is not None
         self._cursor.execute("ROLLBACK")
+        if self._step_repeats_a_write:
+            self._sync_log(self._cursor)
 
     def disconnect(self) -> None:
         cursor, self._cursor = self._cursor, None
+        self._log_is_synced = False
         if cursor is not None:
             cursor.connection.close(force=True)
 
@@ -159,6 +169,12 @@ class SqliteStore(Store):
         if isinstance(error, FileNotFoundError):
             return self.not_found()
         return StoreError(f"the {self} failed: {error}")
+
+    def _sync_log(self, cursor: apsw.Cursor) -> None:
+        """Make "done already" durable: opening recovers a commit whose writer died before its sync."""
+        if not self._log_is_synced:
+            _sync(cursor.connection.filename_wal)  # SQLite holds no lock on the log for a close to drop
+            self._log_is_synced = True
 
     def _cursor_on_file(self) -> apsw.Cursor:
         # SQLite would go on acknowledging writes to a file that has been deleted or replaced.
@@ -229,13 +245,12 @@ class SqliteStore(Store):
         return UnknownFormat(f"{self.place} is not a budget ledger, and was left as it is")
 
 
-def _sync_folder_of(path: str) -> None:
-    """Make a new file's name durable. SQLite tries to, but ignores a failure."""
-    folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 STORE = SqliteStore

@@ -148,3 +148,14 @@ def test_agents_killed_at_random_never_make_the_provider_bill_more_than_the_cap(
         assert ledger.exposure() > 300 - 10 - 3 * (10 - PRICE)  # the cap was binding
         assert len(set(provider.ops)) == len(provider.ops)
         assert ledger.check() == []
+
+
+def test_a_fork_from_within_a_step_does_not_hang(path):
+    source = """
+        import os, sys
+        from budget import Ledger
+        def fork(point):
+            os.wait() if os.fork() else os._exit(0)
+        print(Ledger.create(sys.argv[1], cap=1, commit_hook=fork).reserve("a", "t", {}, 1, "q"))
+    """
+    assert python(source, path, timeout_s=30) == "reserved\n"

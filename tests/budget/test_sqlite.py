@@ -1,5 +1,6 @@
 """What is particular to a ledger in a file."""
 
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -136,3 +137,15 @@ def test_the_plain_ledger_loads_nothing_heavy_and_starts_no_thread(path):
         print(heavy & set(sys.modules), threading.active_count())
     """
     assert python(source, path) == "set() 1\n"
+
+
+def test_a_repeat_is_acknowledged_only_once_the_log_is_synced(path, file_ledger, monkeypatch):
+    dispatch(file_ledger, "a")
+    file_ledger.reconcile("a", 20, "e")
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    with Ledger.open(path) as ledger:
+        assert (ledger.exposure(), reserve(ledger, "b", 99), synced) == (20, "budget_exceeded", [])
+        assert [ledger.reconcile("a", 20, "e") for _ in range(2)] == ["replayed"] * 2
+    Ledger.create(path, cap=100).close()
+    assert synced == [os.stat(f"{path}-wal").st_ino] * 2
