@@ -15,22 +15,21 @@ from budget.ledger import Ledger
 from budget.records import Outcome
 
 if TYPE_CHECKING:
-    from budget.guard import (
+    from budget.guard.breaker import FailureBreaker
+    from budget.guard.call import guarded_call, guarded_call_async
+    from budget.guard.errors import (
         AlreadyDispatched,
         BillNotRecorded,
         BoundBreached,
         BreakerTripped,
         BudgetExceeded,
         BudgetFrozen,
-        FailureBreaker,
         NotSent,
         OpCancelled,
         OpConflict,
         QuoteExpired,
         RateLimited,
         Refused,
-        guarded_call,
-        guarded_call_async,
     )
 
 __all__ = [
@@ -65,6 +64,6 @@ def __getattr__(name: str) -> object:
     """Load the guard on first use: it needs asyncio, which takes longer to import than all the rest."""
     if name not in __all__:
         raise AttributeError(f"module 'budget' has no attribute {name!r}")
-    from budget import guard
+    from budget.guard import breaker, call, errors
 
-    return getattr(guard, name)
+    return next(getattr(module, name) for module in (errors, breaker, call) if hasattr(module, name))
