@@ -1,6 +1,7 @@
 """Every benchmark, or those named. A ratio above 1 is in our favour. Exits 1 if a goal is missed."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import check, frontrun, verify
 from benchmarks.rows import Row, show
-from benchmarks.timing import ROOT, Stopwatch, WrongResult
+from benchmarks.timing import PEERS, ROOT, Stopwatch, WrongResult
 
 PARTS: dict[str, Callable[[Stopwatch], Iterator[Row]]] = {
     "check.article": check.article,
@@ -53,6 +54,10 @@ def main() -> int:
             parser.error(f"no such section: {section}. Choose from {', '.join(names)}")
         chosen += matches
 
+    for folder in (ROOT / "budget", ROOT / "harness", PEERS):
+        compileall.compile_dir(
+            folder, quiet=1
+        )  # as an install would, so that neither side is timed compiling
     short = []
     for name in dict.fromkeys(chosen or names):
         print(f"\n== {name}", flush=True)

@@ -31,9 +31,8 @@ def counterexample(watch: Stopwatch) -> Iterator[Row]:
         require(found["failure"] == "invariant", f"frontrun missed the overspend: {found}")
         return seconds
 
-    yield beside(
-        "check-then-insert to a counterexample, beside frontrun", *watch.medians(ours, theirs), goal=2
-    )
+    our_s, their_s = watch.medians(ours, theirs)
+    yield beside("check-then-insert to a counterexample, beside frontrun", our_s, their_s, goal=2)
 
 
 def coverage(watch: Stopwatch) -> Iterator[Row]:

@@ -31,9 +31,8 @@ def counterexample(watch: Stopwatch) -> Iterator[Row]:
         timed = watch.run(HARNESS, "verify", JSON_GUARD, "--only", "race", "-x", status=1)
         return timed.seconds_until("replay: ")  # a counterexample's last line
 
-    yield within(
-        "first counterexample for the JSON guard", *watch.medians(until_printed_s), FIRST_COUNTEREXAMPLE_S
-    )
+    (seconds,) = watch.medians(until_printed_s)
+    yield within("first counterexample for the JSON guard", seconds, FIRST_COUNTEREXAMPLE_S)
 
 
 def reference(watch: Stopwatch) -> Iterator[Row]:

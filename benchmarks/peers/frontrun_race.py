@@ -19,7 +19,8 @@ MEMORY_FOLDER = "/dev/shm"  # the harness skips a race's syncs, so frontrun must
 
 @cache
 def handle(guard: str, store: str) -> sqlite_guards.CheckThenInsert:
-    opened: sqlite_guards.CheckThenInsert = getattr(sqlite_guards, guard)(store, CAP)
+    """Kept from run to run, so it needs no first read, which would be one more step to explore."""
+    opened: sqlite_guards.CheckThenInsert = getattr(sqlite_guards, guard)(store, CAP, read_at_once=False)
     return opened
 
 

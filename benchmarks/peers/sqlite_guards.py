@@ -11,9 +11,11 @@ def connect(store: str) -> sqlite3.Connection:
 class CheckThenInsert:
     """Wrong: the sum and the insert are separate transactions."""
 
-    def __init__(self, store: str, cap: int) -> None:
+    def __init__(self, store: str, cap: int, *, read_at_once: bool = True) -> None:
         self.cap = cap
         self.database = connect(store)
+        if read_at_once:  # SQLite opens its log at the first read, and both sides race open connections
+            self.exposure()
 
     @staticmethod
     def create(store: str, cap: int) -> None:
