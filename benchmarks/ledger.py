@@ -109,8 +109,9 @@ def article(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     for count in (100, 10_000):
 
         def ours(count: int = count) -> float:
-            fill(path := str(folder / f"{new_op()}.db"), count)
+            fill(path := str(folder / f"{new_op()}.db"), count - 100)
             with Ledger.open(path) as ledger:
+                rate(partial(cycle, ledger), 100)  # the last calls come through the handle, as an agent's do
                 return rate(partial(cycle, ledger), 30)
 
         def theirs(count: int = count) -> float:

@@ -10,6 +10,7 @@ from budget.records import AuditEntry, Call, Change, View, Wallet
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"BDGT")
+_EAGER_TRIES = range(20, 500)  # beyond these, one holder is taking long and haste is no use
 
 
 class Settings(NamedTuple):
@@ -81,7 +82,8 @@ class Store(ABC):
             )
 
 
-def pause_briefly() -> None:
-    """Sleep 0.1 to 2 ms. The span never grows, so a writer that has waited long is as likely to win."""
+def pause_briefly(earlier_tries: int = 0) -> None:
+    """Sleep up to 2 ms, and less after many tries, so that whoever has waited long is likelier to win."""
     jitter = time.monotonic_ns() % 1999 / 1999
-    time.sleep(0.0001 + 0.0019 * jitter)
+    longest_s = 0.0004 if earlier_tries in _EAGER_TRIES else 0.002
+    time.sleep(longest_s * (0.05 + 0.95 * jitter))

@@ -77,7 +77,7 @@ class _Patience:
             self._deadline = time.monotonic() + self._timeout_s
         elif time.monotonic() >= self._deadline:
             return False
-        pause_briefly()
+        pause_briefly(earlier_tries)
         return True
 
 
