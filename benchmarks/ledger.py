@@ -8,12 +8,12 @@ Exits 1 if a goal is missed.
 import argparse
 import csv
 import multiprocessing
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
@@ -47,8 +47,8 @@ class Row(NamedTuple):
 
 
 def new_op() -> str:
-    """Random, as users' ops are, so that each lands on a cold page of a large index."""
-    return str(uuid.uuid4())
+    """Random and as long as a UUID, so that each lands on a cold page of a large index."""
+    return random.randbytes(18).hex()
 
 
 def cycle(ledger: Ledger | baselines.ArticleLedger) -> None:

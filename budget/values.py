@@ -41,6 +41,8 @@ def label(field: str, value: object, max_chars: int = MAX_LABEL_CHARS) -> str:
         raise ValueError(
             f"{field} must be a str of 1 to {max_chars} characters without NUL, not {reprlib.repr(value)}"
         )
+    if type(value) is str and value.isascii():
+        return value
     return value.encode().decode()  # turns away lone surrogates, and makes a subclass plain
 
 

@@ -113,8 +113,13 @@ class SqliteStore(Store):
         if wallet.calls_per_minute is not None:
             turn = wallet.call_count - wallet.calls_per_minute
             window_start_us = cursor.execute(_LOAD_TURN, (name, turn)).get
-        calls = {op: Call._make(row) for op in ops for row in cursor.execute(_LOAD_CALL, (name, op))}
-        used_evidence = [text for text in evidence if cursor.execute(_LOAD_EVIDENCE, (name, text)).get]
+        calls, used_evidence = {}, set()
+        for op in ops:
+            if row := cursor.execute(_LOAD_CALL, (name, op)).get:
+                calls[op] = Call._make(row)
+        for text in evidence:
+            if cursor.execute(_LOAD_EVIDENCE, (name, text)).get:
+                used_evidence.add(text)
         self._step_repeats_a_write = to_write and (bool(calls) or not ops)
         return View(wallet, time.time_ns() // 1000, window_start_us, calls, used_evidence)
 
