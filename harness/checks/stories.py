@@ -9,15 +9,30 @@ from harness.history import Call, Snapshot
 from harness.running.bench import Bench
 from harness.running.record import Run
 from harness.scenario.format import READER, Fault, Result, Scenario, Step
+from harness.scenario.golden import differences
+from harness.targets.spec import Traits
 
 
-def run_story(bench: Bench, scenario: Scenario) -> tuple[Run, Result]:
+def run_story(bench: Bench, scenario: Scenario, expected: Result | None) -> tuple[Run, Result]:
+    """A result that is not the expected one always comes from a run without shortcuts."""
     crashes = [step for step in scenario.steps if step.crash]
     if not bench.traits.commit_hook:
         for step in crashes:
             scenario = scenario.with_call(step, replace(step, fault=_find_point(bench, scenario, step)))
-    run = bench.run(scenario, "plain")
-    return run, _result(run, crashes if bench.traits.commit_hook else [])
+    hooked = crashes if bench.traits.commit_hook else []
+    run = bench.run(scenario, "quick" if expected else "plain")
+    if (
+        expected
+        and run.took_shortcut
+        and not run.timed_out
+        and mismatches(expected, _result(run, hooked), bench.traits)
+    ):
+        run = bench.run(scenario, "plain")
+    return run, _result(run, hooked)
+
+
+def mismatches(expected: Result, seen: Result, traits: Traits) -> list[str]:
+    return differences(expected, seen, snapshot="snapshot" in traits.calls, commit_hook=traits.commit_hook)
 
 
 def _find_point(bench: Bench, scenario: Scenario, step: Step) -> Fault:

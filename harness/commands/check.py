@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from harness.checks.scenarios import Suite, mismatches
-from harness.checks.stories import run_story
+from harness.checks.stories import mismatches, run_story
+from harness.checks.suite import Suite
 from harness.commands.target import target_of
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
@@ -35,7 +35,10 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
             )
         seen: dict[str, Result] = {}
         verdicts: list[str] = []
-        results = jobs.map(partial(_observe, scenario) for scenario in scenarios.values())
+        results = jobs.map(
+            partial(_observe, scenario, None if update else golden.get(name))
+            for name, scenario in scenarios.items()
+        )
         for name, (result, hung) in zip(scenarios, results, strict=True):
             if isinstance(result, Result):
                 seen[name] = result
@@ -63,10 +66,10 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
     return status
 
 
-def _observe(scenario: Scenario, bench: Bench) -> tuple[Result | str, bool]:
+def _observe(scenario: Scenario, expected: Result | None, bench: Bench) -> tuple[Result | str, bool]:
     """What the scenario gave, or why that is not known; and whether a call hung."""
     try:
-        run, result = run_story(bench, scenario)
+        run, result = run_story(bench, scenario, expected)
     except Inconclusive as error:
         if bench.traits.store != "directory" and bench.server_if_started is None:
             raise  # no server, so no other scenario can run either

@@ -12,7 +12,7 @@ from harness.running.player import Player
 from harness.running.record import Run
 from harness.running.stage import GateCameLate, Mode, Stage
 from harness.running.storage import Image, Storage
-from harness.scenario.format import READER, Scenario, Step
+from harness.scenario.format import Scenario, Step
 from harness.targets.spec import CONTROL, TargetSpec, Traits
 from harness.workers.board import Board
 from harness.workers.pool import Pool
@@ -63,8 +63,6 @@ class Bench:
             if inspected:
                 for handle in stage.handles.values():
                     stage.run.blind_spots.inspect_mappings(handle.worker.pid, self.board.path)
-            if (reader := stage.handles.get(READER)) and not reader.listener:
-                stage.pool.learn_imports(reader.worker)
         except Exception as error:  # not a stop signal: that ends the whole job, without asking the slots
             stage.kill(*stage.handles.values())
             if not isinstance(error, GateCameLate) or self.gate_before_open:
@@ -96,11 +94,11 @@ class Bench:
         self.storage.renew()
         self.board.skipped_s = 0.0
         pool = self._pool(scenario)
-        pool.begin_run(scenario.processes)
         store = self.storage.folders["store"]
         if pool.traits.store != "directory":
             store = self.server.fresh_url()
             self._password = urlsplit(store).password or ""
+        pool.begin_run(scenario.processes)
         history = History(pool.traits.kind, scenario.cap, [], pool.traits.idempotent)
         return Stage(self, pool, Run(scenario, history, BlindSpots(self.storage.root)), store, mode)
 
@@ -113,7 +111,6 @@ class Bench:
         if may_copy and not scenario.control and (image := self._created.get(scenario.cap)):
             self.storage.restore(image)
             stage.run.took_shortcut = True
-            stage.pool.skip()
             return True
         if not player.create():
             return False

@@ -33,8 +33,8 @@ class Player:
         handle = stage.handle("creator")
         stage.begin(handle, Step("creator", "open"), method="create")
         await_workers(stage, lambda: not handle.busy)
-        if handle.alive:
-            stage.kill(handle)
+        stage.clear()
+        stage.pool.give_back()
         if stage.run.history.calls[0].status != "returned":
             return False
         del stage.run.history.calls[:], stage.run.steps[:], stage.run.events[:]

@@ -155,7 +155,7 @@ class Stage:
             self.start_recovery()
 
     def clear(self) -> None:
-        """End the run. Workers in which it has left no trace are kept for the next, and the rest killed."""
+        """Send every worker off: keep those with no trace of the run for the next, and kill the rest."""
         idle = [handle for handle in self.handles.values() if not handle.busy and not handle.has_threads]
         if self.shortcuts and self.pool.spoilt_in_a_row < _MAX_SPOILT:
             for handle in idle:
@@ -210,7 +210,8 @@ class Stage:
             case ("reset", is_spotless):
                 handle.waiting = False
                 self.pool.spoilt_in_a_row = 0 if is_spotless else self.pool.spoilt_in_a_row + 1
-                if is_spotless and handle.worker.keep():
+                if is_spotless:
+                    handle.worker.keep()
                     self._forget(handle)
             case ("reached", _):
                 handle.reached_point = True

@@ -75,7 +75,8 @@ class Storage:
 
     def _empty(self) -> None:
         for folder in self.folders.values():
-            os.makedirs(folder, exist_ok=True)
+            if not os.path.isdir(folder):  # the target removed it
+                os.mkdir(folder)
             for entry in list(os.scandir(folder)):
                 if entry.is_dir(follow_symlinks=False):
                     shutil.rmtree(entry.path)

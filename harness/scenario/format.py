@@ -135,9 +135,9 @@ class Scenario(Record, frozen=True):
 
     @property
     def processes(self) -> int:
-        """The most that a run can need: a creator, a reader, the workers, and one more for each death."""
+        """The most that a run can need: a reader, the workers, and one more for each death."""
         if self.stress:
-            return 2 + self.stress.workers + self.stress.kills
+            return 1 + self.stress.workers + self.stress.kills
         workers = len({call.worker for call in self.calls()})
         deaths = sum(
             2 if call.crash else 0 if not call.fault else workers if call.fault.kind == "power_cut" else 1
@@ -145,7 +145,7 @@ class Scenario(Record, frozen=True):
         )
         # A worker that raises in a scheduled group ends, and a later step may need it again.
         deaths += sum(len(step.together) for step in self.steps[:-1] if step.needs_gate)
-        return 2 + workers + deaths + sum(step.call == "restart" for step in self.steps)
+        return 1 + workers + deaths + sum(step.call == "restart" for step in self.steps)
 
     def calls(self) -> Iterator[Step]:
         return (call for step in self.steps for call in step.calls)

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 
 from harness.workers.import_effects import holdings
+from harness.workers.libraries import is_targets_own
 
 MAX_OBJECTS = 50_000
 _CONSTANT = (str, bytes, int, float, type(None), CodeType, ModuleType, BuiltinFunctionType, enum.Enum)
@@ -41,6 +42,7 @@ class Leftovers:
         self._contents = gc.get_referents(*self._objects)
         self._reprs = list(map(repr, self._opaque))
         self._holdings: object = None
+        self._module_count = len(sys.modules)
 
     def note_holdings(self) -> None:
         """Call in the worker, before the target runs."""
@@ -54,7 +56,14 @@ class Leftovers:
             or any(map(operator.is_not, contents, self._contents))
             or list(map(repr, self._opaque)) != self._reprs
             or self._process_state() != self._holdings
+            or self._has_new_modules()
         )
+
+    def _has_new_modules(self) -> bool:
+        """What the target imports only when it runs is not being watched."""
+        count = self._module_count
+        late = list(sys.modules)[count:] if len(sys.modules) > count else []
+        return any(is_targets_own(name) and not name.startswith("harness.") for name in late)
 
     @staticmethod
     def _process_state() -> object:

@@ -1,5 +1,7 @@
 """Tells a target's own modules from the libraries under it."""
 
+import contextlib
+import importlib
 import sys
 
 _DRIVERS = {"apsw", "psycopg", "psycopg_binary", "redis"}
@@ -10,6 +12,7 @@ def is_targets_own(module: str) -> bool:
     return package not in sys.stdlib_module_names and package not in _DRIVERS
 
 
-def is_safe_to_preload(module: str) -> bool:
-    """A target's own modules may read settings at import that its `__init__` has just made."""
-    return not is_targets_own(module) or module.startswith("budget.stores.")
+def import_all(modules: list[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(Exception):  # then whoever needs it imports it, as without this
+            importlib.import_module(module)

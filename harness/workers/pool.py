@@ -1,17 +1,15 @@
 """The controller's side of the slots and their workers."""
 
-import contextlib
 import os
 import signal
 import sys
-from typing import Any
 
 import msgspec
 
 from harness.errors import Inconclusive, UsageError
-from harness.targets.spec import Traits
 from harness.workers import family, slot
 from harness.workers.channel import Channel
+from harness.workers.libraries import import_all
 from harness.workers.slot import SlotPlan
 
 IMPORT_TIMEOUTS = 3  # an import may take this many call timeouts
@@ -21,14 +19,13 @@ _SLOT_TIMEOUT_S = 30.0
 class Slot:
     def __init__(self, plan: SlotPlan, *, own_interpreter: bool) -> None:
         self.plan = plan
-        self.to_preload: list[str] = []
         self.spare: Worker | None = None  # from an earlier run, which left no trace in it
         near, far = Channel.pair()
         self.pid = family.fork(lambda: _execute(far, plan) if own_interpreter else slot.serve(far, plan))
         os.close(far)
         self.channel = Channel(near)
 
-    def await_import(self) -> tuple[Any, ...]:
+    def await_import(self) -> SlotPlan:
         timeout_s = IMPORT_TIMEOUTS * self.plan.timeout_s
         label = self.plan.spec.label
         try:
@@ -43,7 +40,7 @@ class Slot:
             )
         if status != "loaded":
             raise (UsageError if status == "UsageError" else Inconclusive)(details[0])
-        return tuple(details)
+        return msgspec.json.decode(details[0], type=SlotPlan)
 
     def expect(self, status: str) -> int:
         try:
@@ -70,15 +67,13 @@ class Worker:
         self.channel = Channel(parent.channel.received_fds.pop())
         self.listener_fd: int | None = None  # once it is gated
 
-    def keep(self) -> bool:
-        """Hold it ready for the next run, unless its slot has imports to catch up on."""
-        self._slot.spare = None if self._slot.to_preload else self
-        return self._slot.spare is self
+    def keep(self) -> None:
+        """Hold it ready for the next run."""
+        self._slot.spare = self
 
     def kill(self) -> None:
         """SIGKILL, for it and all that it started. Follow with `await_end`."""
-        self._slot.channel.send("end", self._slot.to_preload)
-        self._slot.to_preload = []
+        self._slot.channel.send("end")
 
     def await_end(self) -> int:
         try:
@@ -93,25 +88,21 @@ class Pool:
     """Slots for one target. They start before a run does, so that no import sees a run's files."""
 
     def __init__(self, plan: SlotPlan, *, own_interpreters: bool = False) -> None:
-        self._plan = plan
         self._own_interpreters = own_interpreters
         self._slots: list[Slot] = []
         self._taken = 0
-        self._has_learnt = False
         self.spoilt_in_a_row = 0  # workers that a run left unfit for another
         first = Slot(plan, own_interpreter=own_interpreters)
-        try:
-            traits, plan.import_in_worker, plan.command_description = first.await_import()
-        except BaseException:
-            first.close()
-            raise
-        self.traits = msgspec.convert(traits, Traits)
-        if plan.import_in_worker:
-            os.kill(first.pid, signal.SIGTERM)
-            os.waitpid(first.pid, 0)
+        self._slots.append(first)
+        self._plan = first.await_import()
+        assert self._plan.traits
+        self.traits = self._plan.traits
+        if self._plan.import_in_worker:
+            os.kill(first.pid, signal.SIGTERM)  # it ends whatever the import has started
+            os.waitpid(self._slots.pop().pid, 0)
             first.channel.close()
-        else:
-            self._slots.append(first)
+        if not own_interpreters:
+            import_all(self._plan.preload)  # the standard library and drivers, once for all later slots
 
     def begin_run(self, processes: int) -> None:
         self._taken = 0
@@ -138,19 +129,9 @@ class Pool:
             spare.await_end()
         return Worker(parent), False
 
-    def skip(self) -> None:
-        """Leave a slot unused, so that each later worker has the slot that it has in other runs."""
-        self._taken += 1
-
-    def learn_imports(self, worker: Worker) -> None:
-        """Once, ask an idle worker what it had to import, so that later ones are born with it."""
-        if not self._has_learnt:
-            self._has_learnt = True
-            worker.channel.send("imports")
-            with contextlib.suppress(TimeoutError):
-                self._plan.preload = [*worker.channel.receive(self._plan.timeout_s)[1:]]
-            for each in self._slots:
-                each.to_preload = self._plan.preload
+    def give_back(self) -> None:
+        """Let the last slot serve again: the creator is gone before any worker starts."""
+        self._taken -= 1
 
     def close(self) -> None:
         while self._slots:

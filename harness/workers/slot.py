@@ -6,7 +6,6 @@ lock or id that real agents do not.
 
 import contextlib
 import gc
-import importlib
 import os
 import signal
 import sys
@@ -23,7 +22,7 @@ from harness.workers.board import Board
 from harness.workers.channel import Channel
 from harness.workers.import_effects import watch_import
 from harness.workers.leftovers import Leftovers
-from harness.workers.libraries import is_targets_own
+from harness.workers.libraries import import_all, is_targets_own
 from harness.workers.worker import WorkerProcess
 
 
@@ -34,9 +33,11 @@ class SlotPlan(msgspec.Struct):
     folder: str  # the workers' current folder
     temp_folder: str
     timeout_s: float
+    # The first slot finds out the rest, for the others.
+    traits: Traits | None = None
     import_in_worker: bool = False
     command_description: Any = None
-    preload: list[str] = []  # libraries that workers were seen to import on first use
+    preload: list[str] = []  # the libraries that the target imports
 
 
 def serve(fd: int, plan: SlotPlan) -> None:
@@ -47,35 +48,31 @@ def serve(fd: int, plan: SlotPlan) -> None:
     load = cache(partial(_load, plan))
     ours = set(sys.modules)
     try:
-        if plan.import_in_worker:
-            channel.send("loaded", None, False, None)
-        else:
+        if plan.traits is None:
             with watch_import(plan.spec.folder) as effects:
-                traits = load()[1]
-            channel.send("loaded", msgspec.to_builtins(traits), effects.found, plan.command_description)
+                plan.traits = load()[1]
+            plan.import_in_worker = effects.found
+            plan.preload = [
+                module for module in list(sys.modules) if module not in ours and not is_targets_own(module)
+            ]
+        elif not plan.import_in_worker:
+            load()
+        channel.send("loaded", msgspec.json.encode(plan))
     except (UsageError, Inconclusive) as error:
         channel.send(type(error).__name__, str(error))
         _stop()
 
-    def work(near: int, far: int, leftovers: Leftovers | None) -> None:
+    def work(near: int, far: int) -> None:
         os.close(near)
         channel.close()
         WorkerProcess(far, plan.index, board, load, leftovers).serve()
 
-    def prepare(preload: list[str]) -> Leftovers | None:
-        for module in preload:
-            with contextlib.suppress(Exception):  # then each worker imports it, as it did before
-                importlib.import_module(module)
-        leftovers = (
-            None if plan.import_in_worker else Leftovers(filter(is_targets_own, sys.modules.keys() - ours))
-        )
-        gc.freeze()  # a collection in a worker would copy every page that it touches
-        return leftovers
-
-    leftovers = prepare(plan.preload)
+    own_modules = filter(is_targets_own, sys.modules.keys() - ours)
+    leftovers = None if plan.import_in_worker else Leftovers(own_modules)
+    gc.freeze()  # a collection in a worker would copy every page that it touches
     while True:
         near, far = Channel.pair()
-        pid = family.fork(partial(work, near, far, leftovers))
+        pid = family.fork(partial(work, near, far))
         os.close(far)
         channel.send("born", pid, fd=near)
         os.close(near)
@@ -84,8 +81,6 @@ def serve(fd: int, plan: SlotPlan) -> None:
         if request[0] != "end":
             return
         channel.send("ended", exit_code)
-        if request[1]:
-            leftovers = prepare(request[1])
 
 
 def _isolate(fd: int, plan: SlotPlan) -> None:
@@ -102,6 +97,8 @@ def _isolate(fd: int, plan: SlotPlan) -> None:
     os.environ["TMPDIR"] = plan.temp_folder
     if tempfile := sys.modules.get("tempfile"):
         tempfile.tempdir = None  # type: ignore[attr-defined]
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]  # libpq would lay these over the private server's URL
     sys.argv[1:] = []
     family.head_family(_stop)
 
@@ -115,7 +112,10 @@ def _load(plan: SlotPlan) -> tuple[Any, Traits]:
         target = command_class(argv, plan.command_description)
     else:
         target = load_class(plan.spec)
-    return target, describe(target, plan.spec.label)
+    traits = plan.traits or describe(target, plan.spec.label)
+    if "budget.stores" in sys.modules:  # the reference ledger would import its store anew in every worker
+        import_all([f"budget.stores.{'sqlite' if traits.store == 'directory' else traits.store}"])
+    return target, traits
 
 
 def _end_worker(pid: int) -> int:

@@ -15,7 +15,6 @@ from harness.workers.channel import WORKER_FD, Channel
 from harness.workers.family import STOP_SIGNALS
 from harness.workers.import_effects import holdings
 from harness.workers.leftovers import Leftovers
-from harness.workers.libraries import is_safe_to_preload
 
 CRASH_EXIT_CODE = 73
 
@@ -42,7 +41,6 @@ class WorkerProcess:
         self._seed()
         if leftovers:
             leftovers.note_holdings()
-        self.inherited = len(sys.modules)
         self.handle: Any = None
         self.crash_at = self.hold_at = None
 
@@ -66,10 +64,6 @@ class WorkerProcess:
                     gc.collect()
                     self._seed()
                     self.channel.send("reset", self.leftovers is not None and not self.leftovers.exist())
-                case ("imports",):
-                    self.channel.send(
-                        "imports", *filter(is_safe_to_preload, list(sys.modules)[self.inherited :])
-                    )
                 case _:
                     return
 
