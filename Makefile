@@ -16,6 +16,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy zoo/targets
+	$(BIN)/mypy -m zoo.__main__
 
 zoo: $(VENV)/.installed-dev servers  ## every target against every check
 	$(BIN)/python -m zoo
@@ -33,7 +35,6 @@ examples: servers  ## real libraries as targets
 	PYTHON=$(PYTHON) sh examples/libraries/run.sh
 
 bench: $(VENV)/.installed-dev .venv-peers/.installed servers
-	$(BIN)/python -m compileall -q budget harness
 	$(BIN)/python -m benchmarks
 
 servers:

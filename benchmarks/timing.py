@@ -1,5 +1,6 @@
 """Times whole commands, from starting the process to its exit, and refuses a run that went wrong."""
 
+import os
 import shlex
 import statistics
 import subprocess
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benchmarks" / "peers"
 HARNESS = Path(sys.executable).with_name("budget-harness")
 TIMEOUT_S = 900
+ENVIRONMENT = {**os.environ, "TMPDIR": "/dev/shm"}  # where the harness keeps its stores, so the peers do too
 
 
 class WrongResult(Exception):
@@ -51,7 +53,12 @@ class Stopwatch(NamedTuple):
         start = time.perf_counter()
         with (
             subprocess.Popen(
-                command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+                command,
+                cwd=self.folder,
+                env=ENVIRONMENT,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
             ) as process,
             ThreadPoolExecutor(1) as reader,
         ):

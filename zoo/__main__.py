@@ -3,11 +3,12 @@
 import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness.results import CHECKS
 from zoo.members import ZOO, Member, load_members
-from zoo.visit import visit
+from zoo.visit import visit, visit_faults
 
 CELLS = {"pass": "pass", "fail": "FAIL", "inconclusive": "?", "not_applicable": "n/a"}
 CELL_WIDTH = 10
@@ -41,10 +42,9 @@ def show(member: Member, options: argparse.Namespace, out: Path, name_width: int
     seeds: list[int | None] = list(range(1, options.seeds + 1)) or [None]
     checks = chosen_checks(member, options)
     folder = out / member.name.replace(":", "-")
+    tour = partial(visit_faults, member) if options.must_fail else partial(visit, member, checks)
     visits = {
-        seed: visit(
-            member, checks, folder / str(seed or ""), seed, options.replays if seed == seeds[0] else 0
-        )
+        seed: tour(folder / str(seed or ""), seed, options.replays if seed == seeds[0] else 0)
         for seed in seeds
     }
     cells = [

@@ -32,15 +32,25 @@ def harness(member: Member, *arguments: str) -> subprocess.CompletedProcess[str]
     )
 
 
+def visit_faults(member: Member, out: Path, seed: int | None = None, replays: int = 0) -> Visit:
+    """Only the checks that must fail the member, each up to its first violation."""
+    seen = Visit()
+    for check in member.fails:
+        part = visit(member, [check], out / check, seed, replays)
+        seen.verdicts |= part.verdicts
+        seen.surprises += part.surprises
+    return seen
+
+
 def visit(member: Member, checks: list[str], out: Path, seed: int | None = None, replays: int = 0) -> Visit:
     """Verify the member, then replay the first counterexample of each check that must fail it."""
     out.mkdir(parents=True, exist_ok=True)
     report_file = out / "report.json"
     report_file.unlink(missing_ok=True)
     options = ["--only", ",".join(checks), "--json", str(report_file), "--out", str(out)]
-    run = harness(
-        member, "verify", *member.arguments, *options, *([] if seed is None else ["--seed", str(seed)])
-    )
+    options += [] if seed is None else ["--seed", str(seed)]
+    options += ["--fail-fast"] if len(checks) == 1 and checks[0] in member.fails else []
+    run = harness(member, "verify", *member.arguments, *options)
     (out / "output.txt").write_text(run.stdout + run.stderr)
     if not report_file.exists():
         return Visit(surprises=[f"no report, exit status {run.returncode}: {run.stderr.strip()[-500:]}"])

@@ -5,17 +5,15 @@ from functools import partial
 from harness.checks.steps import EXPOSURE, RESTART, by, claim, dispatched, reserve, story
 from harness.checks.victims import victims
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import FaultKind, Step
+from harness.running.mishaps import DISK_FAULTS, SERVER_FAULTS
+from harness.scenario.format import Step
 from harness.settings import Settings
 from harness.targets.spec import Traits
-
-_ON_DISK: tuple[FaultKind, ...] = ("disk_full", "io_error")
-_ON_SERVER: tuple[FaultKind, ...] = ("lost_request", "lost_reply", "store_down")
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     table = victims(traits)
-    kinds = _ON_DISK if traits.store == "directory" else _ON_SERVER
+    kinds = DISK_FAULTS if traits.store == "directory" else SERVER_FAULTS
     # The handle that met the fault goes on, and may keep raising. Then a new one has to work.
     same_handle = [reserve("after", 1), EXPOSURE, RESTART]
     stories = {

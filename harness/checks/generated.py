@@ -20,7 +20,7 @@ from harness.targets.spec import Traits
 
 MAX_CALLS = 25
 MAX_RESTARTS = 3
-_SHRINKING_RUNS = 150
+_SHRINKING_RUNS = 80
 _CAPS = st.sampled_from([100, 1, 7, MAX_AMOUNT]) | st.integers(1, MAX_AMOUNT)
 _WORKERS = st.sampled_from("ABC")
 _OPS = st.sampled_from("abcde")

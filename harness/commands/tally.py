@@ -7,7 +7,7 @@ from harness.results import CheckResult, Finding, Verdict
 
 _GRAVITY = ("pass", "inconclusive", "fail")
 _NO_STEPS = (
-    "the gate saw the target change nothing in its store, so there was nothing to order, cut or fail."
+    "no call was seen to change the store, so there was nothing to order, cut or fail."
     " Keep the state in files under `store`, or on the server that `store` names."
 )
 

@@ -3,7 +3,6 @@
 import fcntl
 import mmap
 import os
-import stat
 import struct
 import time
 from collections.abc import Callable
@@ -31,11 +30,15 @@ def _int(register: int) -> int:
 class Decoder:
     """Decodes for one worker. Storage is whatever lies under `root`, and the server on `server_port`."""
 
-    def __init__(self, names: dict[int, str], root: str, server_port: int | None, blind: BlindSpots) -> None:
+    def __init__(
+        self, pid: int, names: dict[int, str], root: str, server_port: int | None, blind: BlindSpots
+    ) -> None:
         self._names = names
         self._root = root + "/"
         self._server_port = server_port
         self._blind = blind
+        self._only_thread: int | None = pid
+        self._descriptors: dict[int, tuple[str, int]] = {}
         self._exclusive_locks: set[tuple[int, int, int]] = set()
         self.client_ports: list[int] = []  # of its connections to the server, the latest last
 
@@ -51,12 +54,22 @@ class Decoder:
     def on_descriptor(
         self, notice: Notice, action: Action, fd: int, start: int = 0, size: int = -1
     ) -> Access | None:
-        link = f"/proc/{notice.thread}/fd/{_int(fd)}"
-        path = os.readlink(link)
+        fd = _int(fd)
+        path, inode = self._descriptor(notice.thread, fd)
+        if action == "close":
+            self.forget_descriptors(fd)
         if not (name := self._name(path, action)):
             return None
-        end = start + size if size >= 0 else END_OF_FILE
-        return Access(notice, action, name, path, os.stat(link).st_ino, _int(fd), start, end)
+        return Access(
+            notice, action, name, path, inode, fd, start, start + size if size >= 0 else END_OF_FILE
+        )
+
+    def forget_descriptors(self, fd: int | None = None) -> None:
+        """Call when descriptors may have changed unseen, or files may have other names."""
+        if fd is None:
+            self._descriptors.clear()
+        else:
+            self._descriptors.pop(fd, None)
 
     def on_path(
         self, notice: Notice, action: Action, address: int, folder_fd: int = _AT_FDCWD
@@ -83,7 +96,7 @@ class Decoder:
     def write(
         self, notice: Notice, fd: int, address: int, size: int, *, vectored: bool = False
     ) -> Access | None:
-        if stat.S_ISSOCK(os.stat(f"/proc/{notice.thread}/fd/{_int(fd)}").st_mode):
+        if self._descriptor(notice.thread, _int(fd))[0].startswith("socket:"):
             return self._send(notice, _int(fd), address, size, vectored)
         return self.on_descriptor(notice, "write", fd)
 
@@ -165,9 +178,23 @@ class Decoder:
             }
         return access
 
+    def _descriptor(self, thread: int, fd: int) -> tuple[str, int]:
+        """Its path and inode. They are remembered only while one thread is all there is to change them."""
+        if thread == self._only_thread and (known := self._descriptors.get(fd)):
+            return known
+        link = f"/proc/{thread}/fd/{fd}"
+        found = os.readlink(link), os.stat(link).st_ino
+        if thread == self._only_thread:
+            self._descriptors[fd] = found
+        else:
+            self._only_thread = None
+        return found
+
     def _at_path(self, notice: Notice, action: Action, path: str) -> Access | None:
         if not (name := self._name(path, action)):
             return None
+        if action == "rename":
+            self.forget_descriptors()
         access = Access(notice, action, name, path, _inode(path))
         if action in ("create", "unlink", "rename") and not os.path.islink(path) and not os.path.isdir(path):
             access.files_named = (path,)
@@ -241,6 +268,7 @@ SYSTEM_CALLS: dict[str, Decode] = {
         n, path, struct.unpack("Q", read_memory(n.thread, how, 8))[0], folder
     ),
     "close": _fd("close"),
+    **dict.fromkeys(("dup2", "dup3", "close_range", "execve"), lambda d, *_: d.forget_descriptors()),
     **dict.fromkeys(("read", "readv", "preadv", "preadv2"), _fd("read")),
     "pread64": lambda d, n, fd, _buffer, size, start, *_: d.on_descriptor(n, "read", fd, start, size),
     **dict.fromkeys(("write", "sendto"), lambda d, n, fd, buffer, size, *_: d.write(n, fd, buffer, size)),

@@ -6,7 +6,8 @@ import errno
 import fcntl
 import os
 import struct
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from harness.workers.family import libc
 
@@ -23,7 +24,7 @@ _RESPONSE = struct.Struct("=QqiI")
 _BLANK = bytes(_NOTIFICATION.size)
 
 
-class Notice(NamedTuple):
+class Notice(Struct, gc=False):
     """A system call that is held before it happens."""
 
     id: int

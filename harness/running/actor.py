@@ -109,6 +109,8 @@ class Actor:
             self.handle.faulted = self.stage.run.history.calls[self.handle.call].faulted = True
             self.stage.log(self.handle, fault.kind.replace("_", " "), access)
             self.stage.start_recovery()
+            if self.disk and access.action == "sync":
+                self.disk.fail_sync(access)
             mishaps.fail(fault.kind, access, listener)
             self.await_session_end()
         else:

@@ -44,6 +44,7 @@ class Disk:
         self._durable_entries: dict[Entry, int | None] = dict(self._entries)
         self._writes: list[Write] = []
         self._namings: list[Naming] = []
+        self._failed_inodes: set[int] = set()
 
     def close(self) -> None:
         while self._pinned:
@@ -71,6 +72,19 @@ class Disk:
                 self._writes.append(Write(access.inode, access.name, old_content, new_content))
         if access.action == "sync" or access.synced:
             self._sync(access.inode)
+
+    def fail_sync(self, access: Access) -> None:
+        self._failed_inodes.add(access.inode)
+
+    def after_failed_syncs(self) -> tuple[Image, list[str]] | None:
+        """The kernel gives up on data that it failed to write, so it is gone once the cache lets go of it.
+        Gives the store without that data and the files' names; None if a later sync has saved it all."""
+        doomed = [write for write in self._writes if write.inode in self._failed_inodes]
+        if not doomed:
+            return None
+        self._writes = [write for write in self._writes if write.inode not in self._failed_inodes]
+        everything_else = Survivors(len(self._namings), len(self._writes))
+        return self.image(everything_else), list(dict.fromkeys(write.name for write in doomed))
 
     def outcomes(self) -> Iterator[tuple[Survivors, Image]]:
         """What may survive a cut now, the simplest to explain first."""

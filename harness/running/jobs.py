@@ -19,6 +19,8 @@ from harness.workers.channel import Channel
 T = TypeVar("T")
 MAX_DEFAULT_JOBS = 8
 _STOP_TIMEOUT_S = 30
+_MEMORY_FOLDER = "/dev/shm"
+_MIN_FREE_BYTES = 2**30
 
 
 class Jobs:
@@ -92,7 +94,7 @@ def _raise_stop() -> NoReturn:
 
 def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
     os.setpgid(0, 0)  # Ctrl-C reaches the command alone, which then stops its jobs in good order
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="budget-harness-"))
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="budget-harness-", dir=_memory_folder()))
     bench = None
     try:
         family.head_family(_raise_stop)
@@ -110,6 +112,13 @@ def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
         finally:
             family.sweep()
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _memory_folder() -> str | None:
+    """No check rests on the real disk, since power cuts are modelled, and memory is a quarter faster."""
+    if "TMPDIR" in os.environ or not os.access(_MEMORY_FOLDER, os.W_OK):
+        return None
+    return _MEMORY_FOLDER if shutil.disk_usage(_MEMORY_FOLDER).free > _MIN_FREE_BYTES else None
 
 
 def _result(channel: Channel) -> Any:

@@ -15,7 +15,8 @@ _CAN_FAIL: dict[FaultKind, frozenset[str]] = {
     "lost_reply": frozenset({"send"}),
     "store_down": ON_SERVER,
 }
-ERROR_FAULTS = tuple(_CAN_FAIL)
+DISK_FAULTS: tuple[FaultKind, ...] = ("disk_full", "io_error")
+SERVER_FAULTS: tuple[FaultKind, ...] = ("lost_request", "lost_reply", "store_down")
 # How many steps of the call fail. Even the lasting faults end, so that a target may wait them out.
 FAILURES: dict[FaultKind, int] = {"disk_full": 200, "store_down": 200}
 

@@ -2,12 +2,16 @@
 
 import random
 import time
+from contextlib import closing
 
 from harness.history import Call
+from harness.running.disk import Disk
 from harness.running.etiquette import Etiquette
 from harness.running.free import await_workers, run_freely
 from harness.running.lanes import Lane
+from harness.running.mishaps import DISK_FAULTS
 from harness.running.power import Power
+from harness.running.record import Event
 from harness.running.scheduler import Scheduler
 from harness.running.stage import Handle, Stage
 from harness.scenario.format import READER, Step
@@ -107,8 +111,13 @@ class Player:
             Lane(stage, self.etiquette, self._new_or_live(name).name, steps) for name, steps in calls.items()
         ]
         recovering = run.struck > 0 and (stage.bench.gate_recovery or stage.traits.recovery_s > 0)
-        if step.needs_gate or power or recovering:
-            Scheduler(stage, lanes, to_choices(step.schedule or []), power, self._dice).run()
+        choices = to_choices(step.schedule or [])
+        if not power and step.fault and step.fault.kind in DISK_FAULTS and step.fault.at is not None:
+            with closing(Disk(stage.bench.storage)) as disk:
+                Scheduler(stage, lanes, choices, self._dice, disk, None).run()
+                self._lose_unwritten_data(disk)
+        elif step.needs_gate or power or recovering:
+            Scheduler(stage, lanes, choices, self._dice, power.disk if power else None, power).run()
         else:
             run_freely(stage, lanes)
             # It may be waiting for a dead worker's lock to go stale, which the gate can skip.
@@ -117,6 +126,18 @@ class Player:
             return False
         self._wait_out_recovery(virtually=recovering)
         return True
+
+    def _lose_unwritten_data(self, disk: Disk) -> None:
+        """A call that answers although its sync failed has promised what the disk does not hold."""
+        stage = self.stage
+        if (loss := disk.after_failed_syncs()) and stage.run.history.calls[-1].status == "returned":
+            image, names = loss
+            stage.run.events.append(Event("", -1, "the data that failed to sync leaves the cache"))
+            stage.kill(*stage.handles.values())
+            stage.bench.storage.restore(image)
+            stage.run.notes = [
+                f"the sync of {name} failed, and the call answered all the same" for name in names
+            ]
 
     def _is_excused(self, call: Call) -> bool:
         """Whether only the recovery time explains that the call failed."""

@@ -1,7 +1,6 @@
 """Everything that one run leaves behind."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -11,7 +10,7 @@ from harness.history import History
 from harness.scenario.format import Scenario, Step, Survivors
 
 
-class Event(NamedTuple):
+class Event(Struct, gc=False):
     """A call begins, makes a storage step, meets a mishap or ends."""
 
     worker: str
@@ -21,7 +20,7 @@ class Event(NamedTuple):
     line: str = ""  # "path:number" of the target's own code
 
 
-class Decision(NamedTuple):
+class Decision(Struct, gc=False):
     """A moment at which more than one worker could move."""
 
     options: tuple[str, ...]

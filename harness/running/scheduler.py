@@ -9,6 +9,7 @@ from collections import deque
 
 from harness.gate.access import Access
 from harness.running.actor import Actor
+from harness.running.disk import Disk
 from harness.running.lanes import Lane
 from harness.running.power import Power
 from harness.running.record import Decision
@@ -30,11 +31,12 @@ class Scheduler:
         stage: Stage,
         lanes: list[Lane],
         choices: list[str],
-        power: Power | None,
         dice: random.Random | None,
+        disk: Disk | None,
+        power: Power | None,
     ) -> None:
         self._stage = stage
-        self._actors = [Actor(stage, lane, power.disk if power else None) for lane in lanes]
+        self._actors = [Actor(stage, lane, disk) for lane in lanes]
         self._choices = deque(choices)
         self._power = power
         self._dice = dice
@@ -71,7 +73,7 @@ class Scheduler:
         if current and goes_on and (access := current.pending) and current.retries.is_repeat(access):
             return current
         movers = {
-            actor.name: actor for actor in self._actors if (goes_on if actor is current else actor.can_move())
+            each.name: each for each in self._actors if (goes_on if each is current else each.can_move())
         }
         if not movers:
             return None

@@ -134,6 +134,8 @@ class Stage:
 
     def let_go(self, handle: Handle) -> None:
         handle.controlled = False
+        if handle.decoder:
+            handle.decoder.forget_descriptors()
         while handle.listener and handle.held:
             handle.listener.allow(handle.held.pop().notice)
 
@@ -252,6 +254,7 @@ class Stage:
             server = self.bench.server_if_started
             handle.listener = Listener(fd)
             handle.decoder = Decoder(
+                handle.worker.pid,
                 program().names,
                 self.bench.storage.root,
                 server.port if server else None,

@@ -68,6 +68,8 @@ def _conflict(step: Access, other: Access, *, publishes: bool) -> bool:
         closes = (step.action == "close") != (other.action == "close")
         return closes or step.exclusive or step.lowers or other.exclusive or other.lowers
     actions = {step.action, other.action}
+    if step.name.endswith("-shm") and "truncate" not in actions:
+        return False  # SQLite writes to that file only to make room in it
     return bool(actions & CHANGES_DATA) and not actions & {*ON_LOCKS, "sync"}
 
 

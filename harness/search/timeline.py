@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from harness.history import Call, Snapshot
 from harness.results import Moment
 from harness.running.record import Event, Run
@@ -12,6 +14,8 @@ from harness.running.retries import Retries
 from harness.scenario.format import Step
 
 _MINOR = frozenset({"open", "stat", "close"})  # shown only where a worker's turn begins or ends
+# Of the steps on one row, the weightiest is shown.
+_BY_WEIGHT = ("close", "stat", "open", "sleep", "unlock", "lock", "read", "sync", "truncate", "write")
 _DEFAULTS = Step()
 
 
@@ -31,30 +35,42 @@ def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
     for index, event in enumerate(events):
         if _is_minor(events, index):
             continue
-        last = moments[-1] if moments and moments[-1].worker == event.worker else None
-        moment = Moment(event.worker, owed=total)
-        if event.what == "begin":
-            moment.call = _call_text(calls[event.call], run.steps[event.call])
-        elif event.what == "end":
-            moment = last if last and not last.answer else moment
+        last = (
+            moments[-1] if moments and moments[-1].worker == event.worker and not moments[-1].answer else None
+        )
+        moment = _moment(run, event, total)
+        if event.what == "end":
             total += _change_in_owed(calls[event.call], owed)
-            _add_answer(moment, calls[event.call], total)
+            _add_answer(last or moment, calls[event.call], total)
+        elif last and _shares_a_row(last, moment):
+            _merge(last, moment)
         else:
-            moment = (
-                last if last and last.call and not (last.action or last.answer or last.mishap) else moment
-            )
-            _add_step(moment, event)
-            if (
-                last
-                and last is not moment
-                and (last.action, last.source, "") == (moment.action, moment.source, moment.mishap)
-            ):
-                continue
-        if moment is not last:
+            last = None
+        if last is None:
             moments.append(moment)
         if event.what == "end" and event.call == last_call:
             break
     return moments
+
+
+def _shares_a_row(last: Moment, moment: Moment) -> bool:
+    """A call shares a row with its first step, and so do all the steps of one line of the target's code."""
+    if last.mishap or moment.call:
+        return False
+    if not last.action:
+        return True
+    same_line = moment.source == last.source and (bool(moment.source) or moment.action == last.action)
+    return same_line and not moment.mishap
+
+
+def _merge(last: Moment, moment: Moment) -> None:
+    last.source, last.code, last.mishap = moment.source, moment.code, moment.mishap
+    last.action = max(moment.action, last.action, key=_weight)
+
+
+def _weight(action: str) -> int:
+    verb = action.partition(" ")[0]
+    return _BY_WEIGHT.index(verb) if verb in _BY_WEIGHT else len(_BY_WEIGHT) * bool(verb) - 1
 
 
 def _without_retries(events: list[Event]) -> Iterator[Event]:
@@ -69,7 +85,7 @@ def _without_retries(events: list[Event]) -> Iterator[Event]:
                 yield event
             elif not told:
                 told = True
-                yield event._replace(what="retry")
+                yield replace(event, what="retry")
             retries.record(event.access)
 
 
@@ -92,8 +108,11 @@ def _call_text(call: Call, step: Step) -> str:
     return f"{call.name}({', '.join(parts)})"
 
 
-def _add_step(moment: Moment, event: Event) -> None:
-    if event.what not in ("step", "wait", "retry"):
+def _moment(run: Run, event: Event, owed: int) -> Moment:
+    moment = Moment(event.worker, owed=owed)
+    if event.what == "begin":
+        moment.call = _call_text(run.history.calls[event.call], run.steps[event.call])
+    elif event.what not in ("end", "step", "wait", "retry"):
         moment.mishap = event.what
     if event.what == "retry":
         moment.action = "keep retrying"
@@ -105,6 +124,7 @@ def _add_step(moment: Moment, event: Event) -> None:
         path, _, number = event.line.rpartition(":")
         moment.source = f"{os.path.basename(path)}:{number}"
         moment.code = linecache.getline(path, int(number)).strip() if number.isdigit() else ""
+    return moment
 
 
 def _add_answer(moment: Moment, call: Call, owed: int) -> None:

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from harness.errors import Inconclusive
 from harness.history import Violation, ViolationKind
 from harness.judge import judge
@@ -80,7 +82,17 @@ class Trial:
             self.doubt, violation = self.doubt or str(undecided), None
         if violation and violation.kind not in self.failures and self._shortcut_misled(run):
             return self.observe(scenario, **options)
+        if violation and violation.kind == "bad_input":
+            return self._without_bad_amounts(scenario) or (run, violation)
         return run, violation
+
+    def _without_bad_amounts(self, scenario: Scenario) -> tuple[Run, Violation] | None:
+        """A bad amount is not to blame for what goes wrong without it too."""
+        run = self.bench.run(
+            replace(scenario, steps=[step for step in scenario.steps if step.bad_amount is None])
+        )
+        violation = verdict_on(run)
+        return (run, violation) if violation and violation.kind != "bad_input" else None
 
     def check_limits(self) -> None:
         if self.out_of_time:

@@ -19,7 +19,9 @@ def test_every_class_is_listed_once():
         for node in source.body
         if isinstance(node, ast.ClassDef) and node.name not in BUILDING_BLOCKS
     ]
-    assert sorted(member.target for member in MEMBERS if member.target) == sorted(classes)
+    assert sorted(member.target for member in MEMBERS if member.target.startswith("targets/")) == sorted(
+        classes
+    )
     assert len({member.name for member in MEMBERS}) == len(MEMBERS)
 
 
