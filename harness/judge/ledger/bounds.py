@@ -146,7 +146,8 @@ def _forgotten(answers: list[tuple[int, Call]]) -> Iterator[Violation]:
             states = {row.op: row.state for row in call.answer.calls}
             for op, reached in acknowledged.items():
                 expected, seen = _state_before(reached, call.start), states.get(op, "absent")
-                if seen in _PROGRESS and _PROGRESS[seen] < _PROGRESS[expected]:
+                holds_nothing = expected == "cancelled"  # then no charge is lost, and the search names it
+                if seen in _PROGRESS and _PROGRESS[seen] < _PROGRESS[expected] and not holds_nothing:
                     shown = f"lacks {quote(op)}" if seen == "absent" else f"shows {quote(op)} as {seen}"
                     yield Violation("lost_charge", f"snapshot {shown}, acknowledged as {expected}", index)
                     break
