@@ -17,7 +17,7 @@ from harness.scenario.format import Fault
 _FIRST_LOOK_S = 0.001
 _SILENCE_S = 0.1  # asleep for this long, outside the gate: it waits for something that the gate cannot see
 _SERVER_SILENCE_S = 2.0
-_RESTLESS_S = 0.05  # a helper thread that never rests is not waited for
+_RESTLESS_S = 0.25  # a helper thread that never rests is not waited for
 _SESSION_END_S = 1.0
 
 
@@ -180,7 +180,9 @@ class Actor:
             self.blocked_session = session
             self.stage.log(self.handle, "wait", self._unfinished)
             return True
-        return silence_s > (_SERVER_SILENCE_S if asked_server else _SILENCE_S) and self._is_at_rest()
+        if silence_s < (_SERVER_SILENCE_S if asked_server else _SILENCE_S) or not self._is_at_rest():
+            return False
+        return not self.stage.pump(0)  # it may be asleep in a step, or after an answer, that has just come
 
     def _session(self) -> int | None:
         ports = self.handle.decoder.client_ports if self.handle.decoder else []

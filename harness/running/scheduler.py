@@ -174,11 +174,9 @@ class Scheduler:
         return self._hurry(actor)
 
     def _may_press_on(self, actor: Actor) -> bool:
-        return (
-            actor.waits < MAX_WAITS
-            and time.monotonic() < self._pressing_until
-            and not self._is_at_lock(actor)
-        )
+        is_skippable = actor.pending is not None and actor.pending.action == "sleep"
+        has_time = is_skippable or time.monotonic() < self._pressing_until
+        return actor.waits < MAX_WAITS and has_time and not self._is_at_lock(actor)
 
     def _hurry(self, actor: Actor) -> Actor:
         """Let it try again, after a sleep that grows: oversleeping is something every sleeper must bear."""
