@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from harness.documents import suggestion
 from harness.errors import UsageError
 from harness.results import CHECKS
 from harness.targets.spec import parse_command
@@ -136,11 +137,7 @@ def _check_names(names: list[str] | str) -> list[str]:
 def _known(what: str, name: str, choices: Sequence[str]) -> str:
     if name in choices:
         return name
-    from difflib import get_close_matches
-
-    closest = get_close_matches(name.lower(), choices, n=1)
-    mend = f"Did you mean {closest[0]!r}?" if closest else f"Choose from {', '.join(choices)}."
-    raise UsageError(f"There is no {what} {name!r}. {mend}")
+    raise UsageError(f"There is no {what} {name!r}. {suggestion(name.lower(), choices)}")
 
 
 def _rebased(options: dict[str, Any], folder: Path, way_there: Path) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.checks.steps import offers
+from harness.documents import fold
 from harness.scenario import bundled
-from harness.scenario.documents import fold
 from harness.scenario.files import load_scenario, scenario_paths
 from harness.scenario.format import Result, Scenario
 from harness.scenario.golden import load_golden

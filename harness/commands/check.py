@@ -6,12 +6,12 @@ from pathlib import Path
 from harness.checks.stories import mismatches, run_story
 from harness.checks.suite import Suite
 from harness.commands.target import target_of
+from harness.documents import choose, fold
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
 from harness.running.bench import Bench
 from harness.running.jobs import Jobs
 from harness.scenario import bundled
-from harness.scenario.documents import choose, fold
 from harness.scenario.format import Result, Scenario
 from harness.scenario.golden import save_golden
 from harness.settings import Settings

@@ -10,6 +10,7 @@ from harness.checks.workload import Limits, Outcome, Plan
 from harness.commands.evidence import Evidence
 from harness.commands.tally import Tally
 from harness.commands.target import target_of
+from harness.documents import require_writable
 from harness.reports import files
 from harness.reports.baseline import Baseline
 from harness.reports.terminal import Terminal
@@ -17,7 +18,6 @@ from harness.reports.verdict import exit_status, overall
 from harness.results import CheckResult, Finding, Report
 from harness.running.bench import Bench
 from harness.running.jobs import Jobs
-from harness.scenario.documents import require_writable
 from harness.settings import Settings
 from harness.targets.spec import Traits
 

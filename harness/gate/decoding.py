@@ -12,10 +12,7 @@ from harness.gate.access import CHANGES_DATA, CHANGES_NAMES, END_OF_FILE, Access
 from harness.gate.blind_spots import BlindSpots
 from harness.gate.kernel import Notice, read_memory
 
-SPAWNING_CALLS = ("clone", "clone3", "fork", "vfork")
-SYNCING_CALLS = ("fsync", "fdatasync")
-_AT_FDCWD = -100
-_AT_REMOVEDIR = 0x200
+AT_FDCWD = -100
 _PATH_MAX = 4096
 _FLOCK = struct.Struct("hhqq")  # type, whence, start, length
 _PAIR = struct.Struct("qq")  # a timespec or a timeval
@@ -23,17 +20,14 @@ _NEVER_STORAGE = ("/proc/", "/sys/", "/dev/null", "/dev/tty", "/dev/pts/", "/dev
 _CODE_SUFFIXES = (".py", ".pyc", ".so", "__pycache__")
 
 
-def _int(register: int) -> int:
+def as_int(register: int) -> int:
     return (register + 2**31) % 2**32 - 2**31
 
 
 class Decoder:
     """Decodes for one worker. Storage is whatever lies under `root`, and the server on `server_port`."""
 
-    def __init__(
-        self, pid: int, names: dict[int, str], root: str, server_port: int | None, blind: BlindSpots
-    ) -> None:
-        self._names = names
+    def __init__(self, pid: int, root: str, server_port: int | None, blind: BlindSpots) -> None:
         self._root = root + "/"
         self._server_port = server_port
         self._blind = blind
@@ -42,9 +36,9 @@ class Decoder:
         self._exclusive_locks: set[tuple[int, int, int]] = set()
         self.client_ports: list[int] = []  # of its connections to the server, the latest last
 
-    def decode(self, notice: Notice) -> Access | None:
+    def decode(self, notice: Notice, layout: Callable[..., Access | None]) -> Access | None:
         try:
-            return SYSTEM_CALLS[self._names[notice.number]](self, notice, *notice.arguments)
+            return layout(self, notice, *notice.arguments)
         except (PermissionError, OverflowError) as error:
             self._blind.note(f"a worker's system calls cannot be read ({error})")
         except (OSError, struct.error):
@@ -54,7 +48,7 @@ class Decoder:
     def on_descriptor(
         self, notice: Notice, action: Action, fd: int, start: int = 0, size: int = -1
     ) -> Access | None:
-        fd = _int(fd)
+        fd = as_int(fd)
         path, inode = self._descriptor(notice.thread, fd)
         if action == "close":
             self.forget_descriptors(fd)
@@ -72,7 +66,7 @@ class Decoder:
             self._descriptors.pop(fd, None)
 
     def on_path(
-        self, notice: Notice, action: Action, address: int, folder_fd: int = _AT_FDCWD
+        self, notice: Notice, action: Action, address: int, folder_fd: int = AT_FDCWD
     ) -> Access | None:
         path = self._path(notice, address, folder_fd)
         return self._at_path(notice, action, path)
@@ -86,7 +80,7 @@ class Decoder:
             access.files_named = source.files_named and access.files_named and (source.path, access.path)
         return access or source
 
-    def open(self, notice: Notice, address: int, flags: int, folder_fd: int = _AT_FDCWD) -> Access | None:
+    def open(self, notice: Notice, address: int, flags: int, folder_fd: int = AT_FDCWD) -> Access | None:
         path = self._path(notice, address, folder_fd)
         action: Action = "truncate" if flags & os.O_TRUNC else "open"
         if flags & os.O_CREAT and (flags & os.O_EXCL or not os.path.lexists(path)):
@@ -96,8 +90,8 @@ class Decoder:
     def write(
         self, notice: Notice, fd: int, address: int, size: int, *, vectored: bool = False
     ) -> Access | None:
-        if self._descriptor(notice.thread, _int(fd))[0].startswith("socket:"):
-            return self._send(notice, _int(fd), address, size, vectored)
+        if self._descriptor(notice.thread, as_int(fd))[0].startswith("socket:"):
+            return self._send(notice, as_int(fd), address, size, vectored)
         return self.on_descriptor(notice, "write", fd)
 
     def write_with_flags(self, notice: Notice, fd: int, flags: int) -> Access | None:
@@ -110,9 +104,9 @@ class Decoder:
         return self.write(notice, fd, vector, count, vectored=True)
 
     def connect(self, notice: Notice, fd: int, address: int, size: int) -> Access | None:
-        port = sockets.port_in(read_memory(notice.thread, address, _int(size)))
+        port = sockets.port_in(read_memory(notice.thread, address, as_int(size)))
         if port is not None and port == self._server_port:
-            return Access(notice, "connect", "server", fd=_int(fd))
+            return Access(notice, "connect", "server", fd=as_int(fd))
         return None
 
     def flock(self, notice: Notice, fd: int, operation: int) -> Access | None:
@@ -128,12 +122,12 @@ class Decoder:
         access = self.on_descriptor(
             notice, "unlock" if kind == fcntl.F_UNLCK else "lock", fd, start, size or -1
         )
-        if access and kind != fcntl.F_UNLCK and _int(command) in (fcntl.F_SETLKW, fcntl.F_OFD_SETLKW):
+        if access and kind != fcntl.F_UNLCK and as_int(command) in (fcntl.F_SETLKW, fcntl.F_OFD_SETLKW):
             access.blocking = "fcntl"
         return access and self._with_mode(access, exclusive=kind == fcntl.F_WRLCK)
 
     def map_shared(self, notice: Notice, protection: int, fd: int) -> None:
-        path = os.readlink(f"/proc/{notice.thread}/fd/{_int(fd)}")
+        path = os.readlink(f"/proc/{notice.thread}/fd/{as_int(fd)}")
         self._blind.mapped(path, writable=bool(protection & mmap.PROT_WRITE))
 
     def attach_memory(self) -> None:
@@ -143,7 +137,7 @@ class Decoder:
         self, notice: Notice, address: int, fractions: float = 1e9, until_clock: int | None = None
     ) -> Access:
         whole, part = _PAIR.unpack(read_memory(notice.thread, address, _PAIR.size))
-        now = 0 if until_clock is None else time.clock_gettime(_int(until_clock))
+        now = 0 if until_clock is None else time.clock_gettime(as_int(until_clock))
         return Access(notice, "sleep", seconds=max(whole + part / fractions - now, 0))
 
     def _send(self, notice: Notice, fd: int, address: int, size: int, vectored: bool) -> Access | None:
@@ -157,7 +151,7 @@ class Decoder:
         self.client_ports = [*(port for port in self.client_ports if port != client_port), client_port]
         parts = [(address, size)]
         if vectored:
-            parts = list(_PAIR.iter_unpack(read_memory(notice.thread, address, _int(size) * _PAIR.size)))
+            parts = list(_PAIR.iter_unpack(read_memory(notice.thread, address, as_int(size) * _PAIR.size)))
         request = b"".join(read_memory(notice.thread, *part) for part in parts if part[1])
         return Access(notice, "send", sockets.summary(request), fd=fd, request=request)
 
@@ -204,7 +198,7 @@ class Decoder:
         text = read_memory(notice.thread, address, _PATH_MAX).partition(b"\0")[0] if address else b""
         path = os.fsdecode(text)
         if not path.startswith("/"):
-            base = "cwd" if _int(folder_fd) == _AT_FDCWD else f"fd/{_int(folder_fd)}"
+            base = "cwd" if as_int(folder_fd) == AT_FDCWD else f"fd/{as_int(folder_fd)}"
             path = os.path.join(os.readlink(f"/proc/{notice.thread}/{base}"), path)
         return os.path.normpath(path)
 
@@ -227,92 +221,3 @@ def _inode(path: str) -> int:
         return os.stat(path).st_ino
     except OSError:
         return 0
-
-
-Decode = Callable[..., Access | None]
-
-
-def _fd(action: Action, position: int = 0) -> Decode:
-    return lambda d, n, *a: d.on_descriptor(n, action, a[position])
-
-
-def _path(action: Action) -> Decode:
-    return lambda d, n, path, *_: d.on_path(n, action, path)
-
-
-def _path_at(action: Action) -> Decode:
-    """With an empty path these calls mean the descriptor itself."""
-
-    def decode(d: Decoder, n: Notice, folder: int, path: int, *_: int) -> Access | None:
-        if _int(folder) != _AT_FDCWD and (not path or read_memory(n.thread, path, 1) == b"\0"):
-            return d.on_descriptor(n, action, folder)
-        return d.on_path(n, action, path, folder)
-
-    return decode
-
-
-def _two_paths(action: Action) -> Decode:
-    return lambda d, n, old, new, *_: d.on_two_paths(n, action, (old, _AT_FDCWD), (new, _AT_FDCWD))
-
-
-def _two_paths_at(action: Action) -> Decode:
-    return lambda d, n, *a: d.on_two_paths(n, action, (a[1], a[0]), (a[3], a[2]))
-
-
-# Each takes the decoder, the notice and the call's six registers.
-SYSTEM_CALLS: dict[str, Decode] = {
-    "open": lambda d, n, path, flags, *_: d.open(n, path, flags),
-    "creat": lambda d, n, path, *_: d.open(n, path, os.O_CREAT | os.O_TRUNC),
-    "openat": lambda d, n, folder, path, flags, *_: d.open(n, path, flags, folder),
-    "openat2": lambda d, n, folder, path, how, *_: d.open(
-        n, path, struct.unpack("Q", read_memory(n.thread, how, 8))[0], folder
-    ),
-    "close": _fd("close"),
-    **dict.fromkeys(("dup2", "dup3", "close_range", "execve"), lambda d, *_: d.forget_descriptors()),
-    **dict.fromkeys(("read", "readv", "preadv", "preadv2"), _fd("read")),
-    "pread64": lambda d, n, fd, _buffer, size, start, *_: d.on_descriptor(n, "read", fd, start, size),
-    **dict.fromkeys(("write", "sendto"), lambda d, n, fd, buffer, size, *_: d.write(n, fd, buffer, size)),
-    "writev": lambda d, n, fd, vector, count, *_: d.write(n, fd, vector, count, vectored=True),
-    "pwrite64": lambda d, n, fd, _buffer, size, start, *_: d.on_descriptor(n, "write", fd, start, size),
-    "pwritev2": lambda d, n, *a: d.write_with_flags(n, a[0], a[5]),
-    **dict.fromkeys(("pwritev", "sendfile", "fallocate"), _fd("write")),
-    **dict.fromkeys(("copy_file_range", "splice"), _fd("write", 2)),
-    "sendmsg": lambda d, n, fd, header, *_: d.send_message(n, fd, header),
-    "connect": lambda d, n, fd, address, size, *_: d.connect(n, fd, address, size),
-    "truncate": _path("truncate"),
-    "ftruncate": _fd("truncate"),
-    "utimensat": _path_at("touch"),
-    **dict.fromkeys(SYNCING_CALLS, _fd("sync")),
-    **dict.fromkeys(("sync", "syncfs"), lambda d, n, *_: Access(n, "sync", "everything")),
-    **dict.fromkeys(("stat", "lstat", "access", "readlink"), _path("stat")),
-    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), _path_at("stat")),
-    **dict.fromkeys(("fstat", "lseek"), _fd("stat")),
-    "getdents64": _fd("list"),
-    "flock": lambda d, n, fd, operation, *_: d.flock(n, fd, operation),
-    "fcntl": lambda d, n, fd, command, address, *_: d.fcntl_lock(n, fd, command, address),
-    "rename": _two_paths("rename"),
-    **dict.fromkeys(("renameat", "renameat2"), _two_paths_at("rename")),
-    "link": _two_paths("link"),
-    "linkat": _two_paths_at("link"),
-    "symlink": lambda d, n, _target, path, *_: d.on_path(n, "link", path),
-    "symlinkat": lambda d, n, _target, folder, path, *_: d.on_path(n, "link", path, folder),
-    "unlink": _path("unlink"),
-    "unlinkat": lambda d, n, folder, path, flags, *_: d.on_path(
-        n, "rmdir" if flags & _AT_REMOVEDIR else "unlink", path, folder
-    ),
-    "mkdir": _path("mkdir"),
-    "mkdirat": _path_at("mkdir"),
-    "rmdir": _path("rmdir"),
-    "mknodat": _path_at("create"),
-    "mmap": lambda d, n, *a: d.map_shared(n, a[2], a[4]),
-    "shmat": lambda d, *_: d.attach_memory(),
-    "nanosleep": lambda d, n, duration, *_: d.sleep(n, duration),
-    "clock_nanosleep": lambda d, n, clock, absolute, when, *_: d.sleep(
-        n, when, until_clock=clock if absolute & 1 else None
-    ),
-    "select": lambda d, n, *a: d.sleep(n, a[4], fractions=1e6),
-    "pselect6": lambda d, n, *a: d.sleep(n, a[4]),
-    "poll": lambda d, n, *a: Access(n, "sleep", seconds=a[2] / 1e3) if _int(a[2]) > 0 else None,
-    "ppoll": lambda d, n, *a: d.sleep(n, a[2]),
-    **dict.fromkeys(SPAWNING_CALLS, lambda *_: None),
-}

@@ -9,6 +9,8 @@ from functools import cache
 from typing import NamedTuple
 
 from harness.errors import Inconclusive
+from harness.gate.kernel import SECCOMP_NUMBERS
+from harness.gate.system_calls import SYSTEM_CALLS
 from harness.workers.channel import WORKER_FD
 
 MEND = (
@@ -27,8 +29,6 @@ def unavailable(reason: object) -> Inconclusive:
 
 @cache
 def program() -> Program:
-    from harness.gate.kernel import SECCOMP_NUMBERS
-
     if sys.platform != "linux" or os.uname().machine not in SECCOMP_NUMBERS:
         raise unavailable(f"this is {sys.platform} on {os.uname().machine}")
     try:
@@ -40,8 +40,6 @@ def program() -> Program:
 def _build() -> Program:
     import pyseccomp
     from pyseccomp import EQ, MASKED_EQ, NE, Arg
-
-    from harness.gate.decoding import SYSTEM_CALLS
 
     def is_int(position: int, value: int) -> Arg:
         return Arg(position, MASKED_EQ, 0xFFFFFFFF, value)  # the upper half of an int's register is junk

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from harness.documents import write_file
 from harness.errors import UsageError
 from harness.history import Call, History
 from harness.judge.findings import quote
@@ -34,11 +35,7 @@ def save_history(history: History, path: Path | str) -> None:
         {"format": history.format, "kind": history.kind, "cap": history.cap, "idempotent": history.idempotent}
     )
     calls = b",\n".join(_encode_call(call) for call in history.calls)
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(head[:-1] + b',"calls":[\n' + calls + b"\n]}\n")
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be written: {error.strerror}. Choose another path.") from error
+    write_file(Path(path), head[:-1] + b',"calls":[\n' + calls + b"\n]}\n")
 
 
 def _encode_call(call: Call) -> bytes:

@@ -57,7 +57,8 @@ class Baseline:
         return cls(frozenset(failures))
 
     def knows(self, check: str, finding: Finding) -> bool:
-        return _failure(check, finding) in self.failures
+        seen = _failure(check, finding)
+        return any(known == seen or _is_same_by_chance(known, seen) for known in self.failures)
 
     def mended(self, checks: dict[str, CheckResult]) -> list[Mended]:
         """The known failures that went away. A workload that reached no verdict proves nothing."""
@@ -68,8 +69,17 @@ class Baseline:
             for workload, verdict in result.workloads.items()
             if verdict in ("pass", "fail")
         }
-        gone = sorted(self.failures - seen)
+        gone = sorted(
+            known
+            for known in self.failures - seen
+            if not any(_is_same_by_chance(known, each) for each in seen)
+        )
         return [Mended(*failure) for failure in gone if (failure.check, failure.workload) in decided]
+
+
+def _is_same_by_chance(known: Failure, seen: Failure) -> bool:
+    """In `stress` one fault shows as one kind today and as another tomorrow."""
+    return known.check == seen.check == "stress" and known.workload == seen.workload
 
 
 def _failure(check: str, finding: Finding) -> Failure:

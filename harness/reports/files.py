@@ -4,25 +4,25 @@ from pathlib import Path
 
 import msgspec
 
-from harness.errors import UsageError
+from harness.documents import write_file
 from harness.results import Report
 
 
 def write_json(report: Report, path: str | Path) -> None:
     document = msgspec.json.encode(_fit_for_json(msgspec.to_builtins(report)))
-    _write(msgspec.json.format(document) + b"\n", path)
+    write_file(Path(path), msgspec.json.format(document) + b"\n")
 
 
 def write_junit(report: Report, path: str | Path) -> None:
     from harness.reports.junit import render
 
-    _write(render(report), path)
+    write_file(Path(path), render(report))
 
 
 def write_html(report: Report, path: str | Path) -> None:
     from harness.reports.page import render
 
-    _write(render(report).encode(), path)
+    write_file(Path(path), render(report).encode())
 
 
 def _fit_for_json(value: object) -> object:
@@ -34,11 +34,3 @@ def _fit_for_json(value: object) -> object:
     if isinstance(value, list):
         return [_fit_for_json(item) for item in value]
     return value
-
-
-def _write(content: bytes, path: str | Path) -> None:
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot write the report: {error}. Choose another path.") from error

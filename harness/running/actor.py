@@ -69,10 +69,8 @@ class Actor:
         return bool(self.handle.held) and not self.waiting
 
     def take_turn(self) -> None:
-        """Others have moved since its last step, so a path may now lead to another file."""
         self.retries = Retries(has_waited=self.has_waited)
-        decoder, held = self.handle.decoder, self.handle.held
-        held[:] = [(decoder and a.path and a.fd < 0 and decoder.decode(a.notice)) or a for a in held]
+        self.handle.look_again()
 
     def begin_call(self) -> bool:
         self.has_waited, self.steps_made, self.waits, self.hurried_s, self._failures_left = (

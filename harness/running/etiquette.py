@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from harness.history import Call
-from harness.running.stage import Handle
+from harness.running.handle import Handle
 from harness.scenario.format import Step
 from harness.targets.spec import Traits
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from harness.running.etiquette import Etiquette
-from harness.running.stage import Handle, Stage
+from harness.running.handle import Handle
+from harness.running.stage import Stage
 from harness.scenario.format import Step
 
 

@@ -8,12 +8,13 @@ from harness.history import Call
 from harness.running.disk import Disk
 from harness.running.etiquette import Etiquette
 from harness.running.free import await_workers, run_freely
+from harness.running.handle import Handle
 from harness.running.lanes import Lane
 from harness.running.mishaps import DISK_FAULTS
 from harness.running.power import Power
 from harness.running.record import Event
 from harness.running.scheduler import Scheduler
-from harness.running.stage import Handle, Stage
+from harness.running.stage import Stage
 from harness.scenario.format import READER, Step
 from harness.scenario.schedule import to_choices
 

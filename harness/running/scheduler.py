@@ -63,7 +63,7 @@ class Scheduler:
         self._stage.run.diverged |= bool(self._choices)
         for actor in self._actors:
             if not self._power:  # the disk model has to see every step of a helper thread, later
-                self._stage.let_go(actor.handle)
+                actor.handle.let_go()
 
     def _choose(self) -> Actor | None:
         current = self._current

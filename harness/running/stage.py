@@ -8,14 +8,15 @@ import msgspec
 
 from harness.errors import Inconclusive, UsageError
 from harness.gate.access import Access
-from harness.gate.decoding import SPAWNING_CALLS, SYNCING_CALLS, Decoder
+from harness.gate.decoding import Decoder
 from harness.gate.kernel import Listener
 from harness.gate.program import program, unavailable
 from harness.history import Call, Snapshot, Status
+from harness.running.handle import Handle
 from harness.running.record import Event, Run
 from harness.running.requests import to_request
 from harness.scenario.format import Step
-from harness.workers.pool import Pool, Worker
+from harness.workers.pool import Pool
 
 if TYPE_CHECKING:
     from harness.running.bench import Bench
@@ -29,31 +30,6 @@ _RESET_TIMEOUT_S = 1.0
 
 class GateCameLate(Inconclusive):
     """The worker had already started a process, which the gate would miss."""
-
-
-class Handle:
-    """One worker process, as a run sees it."""
-
-    def __init__(self, name: str, worker: Worker, *, after_mishap: bool) -> None:
-        self.after_mishap = after_mishap
-        self.name = name
-        self.worker = worker
-        self.alive = True
-        self.opened = False
-        self.faulted = False
-        self.call = -1  # the index of its running call
-        self.waiting = False  # at the barrier or the control's hold, or being reset
-        self.reached_point = False
-        self.listener: Listener | None = None
-        self.decoder: Decoder | None = None
-        self.controlled = False  # its storage steps are held, not let through
-        self.held: list[Access] = []
-        self.threads = {worker.pid}
-        self.has_threads = False  # or child processes
-
-    @property
-    def busy(self) -> bool:
-        return self.call >= 0
 
 
 class Stage:
@@ -127,17 +103,10 @@ class Stage:
             if fd == handle.worker.channel.fd:
                 self._on_message(handle)
             elif flags & select.POLLIN:
-                self._on_system_call(handle)
+                handle.receive_system_call()
             else:
                 self._unwatch(fd)
         return bool(ready)
-
-    def let_go(self, handle: Handle) -> None:
-        handle.controlled = False
-        if handle.decoder:
-            handle.decoder.forget_descriptors()
-        while handle.listener and handle.held:
-            handle.listener.allow(handle.held.pop().notice)
 
     def kill(self, *handles: Handle, status: Status = "killed", mishap: str = "") -> None:
         for handle in handles:
@@ -161,7 +130,7 @@ class Stage:
         idle = [handle for handle in self.handles.values() if not handle.busy and not handle.has_threads]
         if self.shortcuts and self.pool.spoilt_in_a_row < _MAX_SPOILT:
             for handle in idle:
-                self.let_go(handle)
+                handle.let_go()
                 handle.waiting = True
                 handle.worker.channel.send("reset")
             deadline = time.monotonic() + _RESET_TIMEOUT_S
@@ -224,24 +193,6 @@ class Stage:
             case _:
                 self.kill(handle, status="died", mishap="died")
 
-    def _on_system_call(self, handle: Handle) -> None:
-        assert handle.listener and handle.decoder
-        notice = handle.listener.receive()
-        if notice is None:
-            return
-        handle.threads.add(notice.thread)
-        name = program().names[notice.number]
-        handle.has_threads |= name in SPAWNING_CALLS
-        if not handle.controlled and name in SYNCING_CALLS:
-            handle.listener.pretend(notice)  # only the disk model cuts the power, and it takes this as synced
-            return
-        access = handle.decoder.decode(notice) if handle.controlled else None
-        # A helper thread's sleep is a timer, not a wait for another worker.
-        if access and (access.action != "sleep" or notice.thread == handle.worker.pid):
-            handle.held.append(access)
-        else:
-            handle.listener.allow(notice)
-
     def _finish(self, handle: Handle, status: Status, answer: Any = None, error: str = "") -> None:
         call: Call = self.run.history.calls[handle.call]
         call.status, call.answer, call.error, call.end = status, answer, error, self._tick()
@@ -255,7 +206,6 @@ class Stage:
             handle.listener = Listener(fd)
             handle.decoder = Decoder(
                 handle.worker.pid,
-                program().names,
                 self.bench.storage.root,
                 server.port if server else None,
                 self.run.blind_spots,

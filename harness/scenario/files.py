@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from harness.documents import parse_file, to_record, write_file
 from harness.errors import UsageError
-from harness.scenario.documents import parse_file, to_record, write_file
 from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Scenario, Step
 from harness.scenario.schedule import PRESS_ON, TURN
 
@@ -62,7 +62,10 @@ def load_scenario(path: Path) -> Scenario:
 def save_scenario(scenario: Scenario, path: Path) -> None:
     import tomli_w
 
-    write_file(path, tomli_w.dumps({"format": FORMAT, **_without_defaults(scenario)}))
+    write_file(
+        path,
+        tomli_w.dumps({"format": FORMAT, **_without_defaults(scenario)}).encode(errors="backslashreplace"),
+    )
 
 
 def _without_defaults(value: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from harness.documents import fold, parse_file, to_record, write_file
 from harness.errors import UsageError
-from harness.scenario.documents import fold, parse_file, to_record, write_file
 from harness.scenario.format import Result
 
 _FROM_SNAPSHOT = ("states", "remaining", "frozen")
@@ -22,7 +22,7 @@ def load_golden(path: Path) -> dict[str, Result]:
 
 
 def save_golden(results: dict[str, Result], path: Path) -> None:
-    write_file(path, json.dumps(msgspec.to_builtins(results), indent=2, sort_keys=True) + "\n")
+    write_file(path, json.dumps(msgspec.to_builtins(results), indent=2, sort_keys=True).encode() + b"\n")
 
 
 def differences(expected: Result, seen: Result, *, snapshot: bool, commit_hook: bool) -> list[str]:

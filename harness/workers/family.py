@@ -78,3 +78,12 @@ def sweep() -> None:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(survivors, timeout=0.01)
+
+
+def holdings() -> tuple[int, int, bool]:
+    """This process's threads, descriptors and children."""
+    if sys.platform == "linux":  # psutil takes many times as long, and this runs after every run
+        return os.stat("/proc/self/task").st_nlink - 2, len(os.listdir("/proc/self/fd")), has_children()
+    import psutil
+
+    return psutil.Process().num_threads(), psutil.Process().num_fds(), has_children()

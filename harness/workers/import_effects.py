@@ -6,20 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.workers.family import has_children
+from harness.workers.family import holdings
 
 
 class Effects:
     found = False
-
-
-def holdings() -> tuple[int, int, bool]:
-    """This process's threads, descriptors and children."""
-    if sys.platform == "linux":  # psutil takes many times as long, and this runs after every run
-        return os.stat("/proc/self/task").st_nlink - 2, len(os.listdir("/proc/self/fd")), has_children()
-    import psutil
-
-    return psutil.Process().num_threads(), psutil.Process().num_fds(), has_children()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 
-from harness.workers.import_effects import holdings
+from harness.workers.family import holdings
 from harness.workers.libraries import is_targets_own
 
 MAX_OBJECTS = 50_000

@@ -12,8 +12,7 @@ from harness.targets.answers import plain_answer, plain_error
 from harness.targets.spec import Traits
 from harness.workers.board import Board
 from harness.workers.channel import WORKER_FD, Channel
-from harness.workers.family import STOP_SIGNALS
-from harness.workers.import_effects import holdings
+from harness.workers.family import STOP_SIGNALS, holdings
 from harness.workers.leftovers import Leftovers
 
 CRASH_EXIT_CODE = 73

@@ -1,8 +1,8 @@
 import pytest
 
+from harness.documents import MAX_FILE_BYTES
 from harness.errors import UsageError
 from harness.scenario import bundled
-from harness.scenario.documents import MAX_FILE_BYTES
 from harness.scenario.files import load_scenario, save_scenario, scenario_paths
 from harness.scenario.format import Fault, Origin, Result, Scenario, Step, Survivors
 from harness.scenario.golden import differences, load_golden

@@ -108,5 +108,5 @@ def test_a_missing_or_huge_file_is_refused(path):
 
 
 def test_a_path_that_cannot_be_written_is_a_usage_error(tmp_path):
-    with pytest.raises(UsageError, match="cannot be written"):
+    with pytest.raises(UsageError, match="cannot write it"):
         save_history(history_of("guard", "open"), tmp_path)

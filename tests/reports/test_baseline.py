@@ -78,3 +78,10 @@ def test_a_bad_baseline_names_the_file_and_the_cause(tmp_path, content, cause):
     with pytest.raises(UsageError, match=cause) as raised:
         Baseline.load(file)
     assert str(raised.value).startswith(f"{file}: ")
+
+
+def test_in_stress_a_known_failure_may_come_back_as_another_kind(tmp_path):
+    baseline = saved(report_of(stress=failed(LOST_UPDATE)), tmp_path)
+    other_kind = replace(LOST_UPDATE, kind="lost_charge")
+    assert baseline.knows("stress", other_kind)
+    assert baseline.mended({"stress": failed(other_kind)}) == []

@@ -76,5 +76,5 @@ def test_junit_is_valid_whatever_the_target_said(tmp_path):
 @pytest.mark.parametrize("name", [".", "a-file/report"])
 def test_a_path_that_cannot_be_written(tmp_path, write, name):
     (tmp_path / "a-file").touch()
-    with pytest.raises(UsageError, match="cannot write the report"):
+    with pytest.raises(UsageError, match="cannot write it"):
         write(mixed_report(), tmp_path / name)

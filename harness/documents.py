@@ -1,4 +1,4 @@
-"""Reads a file that a person wrote into a typed record, or says what to mend."""
+"""Reads and writes users' files. Where that fails, the error says what to mend."""
 
 import os
 import re
@@ -35,10 +35,10 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"{path}: cannot write there, because of {nearest}. Choose another path.")
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        path.write_bytes(content)
     except OSError as error:
         raise UsageError(f"{path}: cannot write it: {error.strerror}. Choose another path.") from None
 
@@ -58,11 +58,14 @@ def fold(name: str) -> str:
 def choose(word: str, choices: Collection[str], what: str, where: str) -> str:
     if fold(word) in choices:
         return fold(word)
+    raise UsageError(f"{where}: unknown {what} {word!r}. {suggestion(fold(word), choices)}")
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(fold(word), choices, n=1)
-    mend = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(sorted(choices))}."
-    raise UsageError(f"{where}: unknown {what} {word!r}. {mend}")
+    close = get_close_matches(word, choices, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(choices)}."
 
 
 def _respell(data: object, expected: Any, where: str, key: str = "") -> object:
