@@ -11,30 +11,24 @@ import pytest
 from budget import Ledger
 from budget.cli import main
 from tests.budget.steps import dispatch
-
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
-    assert found
-    return found
+from tests.cli import ROOT
+from tests.docs import examples
 
 
 @pytest.mark.parametrize("page", ["ledger.md", "guarded-call.md"])
 def test_python_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    source = "\n".join(blocks(page, "python"))
+    source = "\n".join(examples(f"docs/{page}", "python"))
     exec(source, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", source)
 
 
 def test_command_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    tour, apply_bills = blocks("budget-command.md", "sh")
+    tour, apply_bills = examples("docs/budget-command.md", "sh")
     for line in tour.splitlines():
         assert main(shlex.split(line)[1:]) == 0
-    Path("bills.csv").write_text(*blocks("budget-command.md", "csv"))
+    Path("bills.csv").write_text(*examples("docs/budget-command.md", "csv"))
     with Ledger.open("budget.db") as ledger:
         dispatch(ledger, "run-1", 2000)
         dispatch(ledger, "run-2", 2000)

@@ -1,15 +1,16 @@
 """The optional limits and the operator's calls, through every interleaving and every kill."""
 
+import json
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from harness.checks.steps import by, cancel, claim, dispatched, reconcile, reserve
 from harness.scenario.format import Fault, Scenario, Step
-from tests.search.outcomes import outcomes
+from tests.budget.steps import python
 
-pytestmark = pytest.mark.parametrize("store", ["sqlite", "postgresql", "redis"])
 operator = cancel  # see operated.py
 STATUS = operator("status")
 FROZEN = [*dispatched("x", 10), reconcile("x", 20)]
@@ -107,21 +108,38 @@ KILLS = {
 }
 
 
-def endings(store, before, steps):
+# One job searches all the scenarios, so that a store's server starts once.
+SEARCH = """
+import json, sys, msgspec
+from functools import partial
+from pathlib import Path
+from harness.running.jobs import Jobs
+from harness.scenario.format import Scenario
+from harness.targets.spec import parse_target
+from tests.search.outcomes import _search
+
+scenarios = msgspec.json.decode(sys.argv[2], type=dict[str, Scenario])
+with Jobs(parse_target(sys.argv[1], Path()), 1, 10) as jobs:
+    print(json.dumps({name: jobs.call(partial(_search, each, True))[0] for name, each in scenarios.items()}))
+"""
+
+
+def cases():
+    for name, (before, first, second, expected) in RACES.items():
+        yield f"race: {name}", before, [Step(together=[first, *by("B", second)], schedule=[])], expected
+    for name, (before, victim, later, expected) in KILLS.items():
+        steps = [replace(victim, fault=Fault("kill")), *by("B", later)]
+        yield f"kill: {name}", before, steps, [["killed", *ending] for ending in expected]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgresql", "redis"])
+def test_every_interleaving_ends_as_one_order_would_and_every_kill_leaves_all_or_nothing(store):
     target = f"{Path(__file__).with_name('operated.py')}:{store}"
-    found, _ = outcomes(target, Scenario(steps=[*before, *steps, *by("C", STATUS)]))
-    # A lock timeout, which the search provokes on purpose, is no outcome.
-    return sorted(ending[len(before) :] for ending in found if "raised" not in ending[len(before) : -2])
-
-
-@pytest.mark.parametrize("race", RACES)
-def test_every_interleaving_ends_as_one_order_would(store, race):
-    before, first, second, expected = RACES[race]
-    assert endings(store, before, [Step(together=[first, *by("B", second)], schedule=[])]) == sorted(expected)
-
-
-@pytest.mark.parametrize("kill", KILLS)
-def test_a_kill_at_any_step_leaves_all_or_nothing(store, kill):
-    before, victim, later, expected = KILLS[kill]
-    steps = [replace(victim, fault=Fault("kill")), *by("B", later)]
-    assert endings(store, before, steps) == sorted(["killed", *ending] for ending in expected)
+    scenarios = {
+        name: Scenario(steps=[*before, *steps, *by("C", STATUS)]) for name, before, steps, _ in cases()
+    }
+    found = json.loads(python(SEARCH, target, msgspec.json.encode(scenarios).decode(), timeout_s=220))
+    for name, before, _, expected in cases():
+        endings = [ending[len(before) :] for ending in found[name]]
+        # A lock timeout, which the search provokes on purpose, is no outcome.
+        assert sorted(ending for ending in endings if "raised" not in ending[:-2]) == sorted(expected), name
