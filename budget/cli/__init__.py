@@ -41,6 +41,8 @@ def _ledger(options: Namespace) -> Ledger:
     location = options.location
     if location.startswith("env:"):  # keeps a password out of `ps` and the shell's history
         variable = location.removeprefix("env:")
+        if not variable.isidentifier():  # as after `env:$URL`, so it is not shown
+            raise ValueError("env: takes the name of an environment variable, not its value")
         if not (location := os.environ.get(variable)):
             raise ValueError(f"the environment variable {variable} is not set")
     access = {

@@ -1,6 +1,7 @@
 """Where ledgers are kept. Each store's module, and its driver, loads when a location first needs it."""
 
 import os
+import re
 from importlib import import_module
 
 from budget.errors import LedgerError
@@ -13,6 +14,8 @@ _STORE_OF_SCHEME = {
     "rediss": "redis",
     "unix": "redis",
 }
+# A mistyped URL, or one that pathlib has folded to one slash. As a path it would be shown in errors.
+_HAS_PASSWORD = re.compile(r"password=|^[^/:]*:/?[^/]*@|^(postgres(ql)?|rediss?):/")
 
 
 def store_at(location: str | os.PathLike[str], settings: Settings) -> Store:
@@ -21,9 +24,9 @@ def store_at(location: str | os.PathLike[str], settings: Settings) -> Store:
         raise ValueError("location must be a file's path or a server's URL")
     location = os.fspath(location)
     scheme, is_url, _ = location.partition("://")
-    if not is_url and "password=" in location:
+    if not is_url and _HAS_PASSWORD.search(location):
         raise ValueError(
-            "give a server's location as a URL, such as postgresql://user:password@host/database"
+            "give a server's location as a URL in a str, such as postgresql://user:password@host/database"
         )
     kind = _STORE_OF_SCHEME.get(scheme) if is_url else "sqlite"
     if kind is None:

@@ -14,7 +14,7 @@ Reply = TypeVar("Reply")
 
 to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
-_QUERY_PASSWORD = re.compile(r"password=([^&]*)")
+_QUERY_PASSWORD = re.compile(r"(?<=[?&])\w*password=([^&]*)", re.IGNORECASE)
 _NEEDS_ESCAPE = re.compile(r"[/?#\[\]]|%(?![0-9A-Fa-f]{2})")
 
 

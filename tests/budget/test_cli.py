@@ -79,6 +79,7 @@ def test_an_ascii_terminal_gets_escapes(path, file_ledger):
         ("reconcile {path} a 0.5 e", 2, "--unit"),
         ("reconcile-file {path} {path}.csv", 2, "No such file"),
         ("status env:NO_SUCH_LEDGER", 2, "NO_SUCH_LEDGER is not set"),
+        ("status env:redis://:hunter2@127.0.0.1/0", 2, "not its value"),
         ("redis://:hunter2@127.0.0.1/0 status", 2, "invalid choice"),
     ],
 )

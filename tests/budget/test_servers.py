@@ -226,6 +226,10 @@ def test_a_redis_that_can_lose_writes_is_refused(redis_server, setting, lax, men
         "{scheme}://me:{secret}@[127.0.0.1:{port}/0",
         "{scheme}://me:{secret}@127.0.0.1:{port}/0?no_such_option=1",
         "{scheme}x://me:{secret}@127.0.0.1:{port}/0",
+        "{scheme}:/me:{secret}@127.0.0.1:{port}/0",
+        "{scheme}:/me:{secret}/x@127.0.0.1:{port}/0",
+        "me:{secret}@127.0.0.1:{port}/0",
+        "{scheme}://me:{secret}password=x@127.0.0.1:{port}/0",
         "host=127.0.0.1 port={port} password={secret}",
     ],
 )
