@@ -30,18 +30,24 @@ class Access:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            if error is not None:
+            if error is not None or self._closed:
                 self._store.disconnect()
-                if isinstance(error, self._store.driver_errors):
-                    raise self._store.explain(error) from None  # a driver's own text may quote the URL
+            if isinstance(error, self._store.driver_errors):
+                raise self._store.explain(error) from None  # a driver's own text may quote the URL
         finally:
             self._holder = None
             self._lock.release()
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._store.disconnect()
+        """A step that we cannot wait for, as under a signal handler, disconnects when it ends."""
+        is_own_step = self._holder == threading.get_ident()
+        is_idle = not is_own_step and self._lock.acquire(timeout=self._store.settings.timeout_s)
+        self._closed = True
+        if is_idle:
+            try:
+                self._store.disconnect()
+            finally:
+                self._lock.release()
 
     def suspend(self) -> None:
         """Wait for the running step, disconnect, and admit no other until `resume`."""

@@ -159,3 +159,15 @@ def test_a_fork_from_within_a_step_does_not_hang(path):
         print(Ledger.create(sys.argv[1], cap=1, commit_hook=fork).reserve("a", "t", {}, 1, "q"))
     """
     assert python(source, path, timeout_s=30) == "reserved\n"
+
+
+def test_a_signal_handler_may_close_the_handle_within_a_step(path):
+    source = """
+        import os, signal, sys
+        from budget import Ledger
+        signal.signal(signal.SIGTERM, lambda *_: ledger.close())
+        ledger = Ledger.create(sys.argv[1], cap=1, commit_hook=lambda _: signal.raise_signal(signal.SIGTERM))
+        print(ledger.reserve("a", "t", {}, 1, "q"), os.path.exists(sys.argv[1] + "-wal"))
+        print(Ledger.open(sys.argv[1]).exposure())
+    """
+    assert python(source, path, timeout_s=30) == "reserved False\n1\n"
