@@ -11,10 +11,10 @@ from budget.errors import LedgerError, StoreError, UnknownFormat
 from budget.records import AuditEntry, Call, Change, View, Wallet
 from budget.stores.base import APPLICATION_ID, FORMAT_VERSION, Scan, Settings, Store, pause_briefly
 
-# A commit writes whole pages, so small ones sync sooner. A short log is soon overwritten in place,
-# which syncs sooner than appending does.
+# A commit writes whole pages. With small ones the log is soon overwritten in place, which syncs sooner
+# than appending does.
 _PAGE_SIZE_BYTES = 1024
-_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 300"
+_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -89,7 +89,8 @@ class SqliteStore(Store):
         super().__init__(os.path.join(os.getcwd(), location), settings)
         self._name = settings.name
         self._cursor: apsw.Cursor | None = None
-        self._inode = 0
+        self._inode = self._log_inode = 0
+        self._log = ""
         self._log_is_synced = False
         self._step_repeats_a_write = False
 
@@ -103,7 +104,7 @@ class SqliteStore(Store):
         if is_new:  # SQLite syncs the folder too, but ignores a failure
             _sync(os.path.dirname(os.path.realpath(self.place)))
         elif not cursor.connection.changes():
-            self._sync_log(cursor)
+            self._sync_log()
         cursor.execute("COMMIT")
 
     def load(self, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
@@ -158,7 +159,7 @@ class SqliteStore(Store):
         assert self._cursor is not None
         self._cursor.execute("ROLLBACK")
         if self._step_repeats_a_write:
-            self._sync_log(self._cursor)
+            self._sync_log()
 
     def disconnect(self) -> None:
         cursor, self._cursor = self._cursor, None
@@ -175,19 +176,21 @@ class SqliteStore(Store):
             return self.not_found()
         return StoreError(f"the {self} failed: {error}")
 
-    def _sync_log(self, cursor: apsw.Cursor) -> None:
+    def _sync_log(self) -> None:
         """Make "done already" durable: opening recovers a commit whose writer died before its sync."""
         if not self._log_is_synced:
-            _sync(cursor.connection.filename_wal)  # SQLite holds no lock on the log for a close to drop
+            _sync(self._log)  # SQLite holds no lock on the log for a close to drop
             self._log_is_synced = True
 
     def _cursor_on_file(self) -> apsw.Cursor:
-        # SQLite would go on acknowledging writes to a file that has been deleted or replaced.
-        inode = os.stat(self.place).st_ino
         if self._cursor is None:
+            os.stat(self.place)  # tells a missing file from one that cannot be opened
             return self._connect(may_create=False)
-        if inode != self._inode:
+        # SQLite would go on acknowledging writes to a file or log that has been deleted or replaced.
+        if not _is_file(self.place, self._inode):
             raise self.not_found()
+        if not _is_file(self._log, self._log_inode):
+            raise StoreError(f"the log {self._log} was removed while in use: calls may have been lost")
         return self._cursor
 
     def _begin(self, cursor: apsw.Cursor, to_write: bool) -> Wallet:
@@ -213,7 +216,11 @@ class SqliteStore(Store):
         if not self._holds_ledgers(cursor) and not may_create:
             raise self.not_found()
         cursor.execute(f"COMMIT; {_SETTINGS}").fetchall()
-        self._use_wal(cursor)
+        if cursor.execute("PRAGMA journal_mode").get != "wal":
+            self._use_wal(cursor)
+            cursor.execute("PRAGMA user_version").fetchall()  # the first read makes the log
+        self._log = connection.filename_wal
+        self._log_inode = os.stat(self._log).st_ino
         return cursor
 
     def _holds_ledgers(self, cursor: apsw.Cursor) -> bool:
@@ -248,6 +255,13 @@ class SqliteStore(Store):
 
     def _not_a_ledger(self) -> UnknownFormat:
         return UnknownFormat(f"{self.place} is not a budget ledger, and was left as it is")
+
+
+def _is_file(path: str, inode: int) -> bool:
+    try:
+        return os.stat(path).st_ino == inode
+    except FileNotFoundError:
+        return False
 
 
 def _sync(path: str) -> None:

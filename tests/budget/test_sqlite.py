@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from budget import Ledger, LedgerNotFound, LockTimeout, UnknownFormat
+from budget import Ledger, LedgerNotFound, LockTimeout, StoreError, UnknownFormat
 from tests.budget.steps import dispatch, python, reserve
 
 
@@ -51,6 +51,11 @@ def test_opening_a_wrong_path_leaves_no_file(path):
     assert contents(path.parent) == {}
 
 
+def test_a_path_with_a_colon_and_an_at_sign_is_no_url(tmp_path):
+    with Ledger.create(tmp_path / "12:30@home.db", cap=100) as ledger:
+        assert reserve(ledger, "a") == "reserved"
+
+
 def test_a_ledger_of_format_1_opens_whole(path):
     run_sql(path, Path(__file__).with_name("format_1.sql").read_text())
     with Ledger.open(path) as ledger:
@@ -71,6 +76,18 @@ def test_a_live_handle_raises_once_its_file_is_deleted_or_replaced(path, file_le
     Ledger.create(path, cap=100).close()
     with pytest.raises(LedgerNotFound, match="created anew"):
         file_ledger.exposure()
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_live_handle_acknowledges_nothing_into_a_log_that_was_removed(path, file_ledger, replaced):
+    reserve(file_ledger, "a")
+    log = Path(f"{path}-wal")
+    log.unlink()
+    if replaced:
+        log.touch()
+    with pytest.raises(StoreError, match="removed while in use"):
+        reserve(file_ledger, "b", 1)
+    assert (reserve(file_ledger, "b", 1), file_ledger.exposure()) == ("reserved", 61)
 
 
 def test_a_live_handle_raises_when_the_ledger_goes_back_in_time(path, file_ledger):
