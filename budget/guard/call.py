@@ -1,8 +1,11 @@
 """`guarded_call` in its plain and async forms."""
 
 import asyncio
+import dis
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Mapping
+from types import FrameType
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack, cast
 
 from budget.guard.attempt import Attempt
@@ -11,6 +14,8 @@ from budget.ledger import Ledger
 
 Result = TypeVar("Result")
 FinalBill = tuple[int, str] | None
+
+_AWAIT = bytes([dis.opmap["GET_AWAITABLE"]])
 
 
 class Terms(TypedDict):
@@ -34,9 +39,9 @@ def guarded_call(
     """Reserve `maximum`, claim `op`, call `send` once, and record `bill(result)`: (charged, evidence).
 
     A refusal raises a `Refused` before `send` runs. If `send` raises, the maximum stays held, unless the
-    request provably never left. If `send` is an `async` function, await what this returns.
+    request provably never left. If `send` is async, await what this returns.
     """
-    if inspect.iscoroutinefunction(send) or inspect.iscoroutinefunction(type(send).__call__):
+    if _is_async(send) or _awaits_its_call(sys._getframe().f_back):
         return cast(Result, guarded_call_async(ledger, cast(Any, send), bill=bill, **terms))
     _require_functions(send, bill)
     attempt = Attempt(ledger, **terms)
@@ -103,6 +108,22 @@ async def _send_and_record(
 async def _to_the_end(step: Callable[..., None], *arguments: object) -> None:
     """Run a step in a thread, even if the task is cancelled while the step is still queued."""
     await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, step, *arguments))
+
+
+def _is_async(send: object) -> bool:
+    return inspect.iscoroutinefunction(send) or inspect.iscoroutinefunction(type(send).__call__)
+
+
+def _awaits_its_call(caller: FrameType | None) -> bool:
+    """Whether the caller wrote `await guarded_call(...)`.
+
+    Nothing else tells an async lambda from a plain one without calling it, and that needs the claim first.
+    If an interpreter's bytecode hides the answer, the call is as safe but reserves on the loop's thread.
+    """
+    if caller is None:
+        return False
+    later_opcodes = caller.f_code.co_code[caller.f_lasti + 2 :: 2].lstrip(b"\0")  # 0 is an inline cache
+    return later_opcodes[:1] == _AWAIT
 
 
 def _require_functions(send: object, bill: object) -> None:

@@ -20,7 +20,8 @@ class Agent:
             base_url=base_url,
             api_key="unused",
             max_retries=0,  # the default of 2 could make three paid requests on one claim
-            http_client=DefaultHttpxClient(trust_env=False),  # the stub is local: no proxy
+            # A redirect would be a second request too. The stub is local, so it needs no proxy.
+            http_client=DefaultHttpxClient(follow_redirects=False, trust_env=False),
         )
 
     def ask(self, op: str, prompt: str, timeout_s: float = 30) -> ChatCompletion:

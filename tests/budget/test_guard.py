@@ -6,6 +6,7 @@ import pickle
 import socket
 import threading
 import types
+from functools import partial
 
 import pytest
 
@@ -223,7 +224,19 @@ def test_a_lambda_around_a_coroutine_is_billed_after_it_ran(file_ledger, provide
     assert (file_ledger.exposure(), file_ledger.call("a")["evidence"]) == (PRICE, "answer")
 
 
-def test_the_loop_runs_while_the_ledger_is_busy(path, file_ledger):
+async def awaited_at_once(ledger):
+    return await guarded_call(ledger, lambda: asyncio.sleep(0), bill=invoice, **TERMS)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        awaited_at_once,
+        lambda ledger: guarded_call(ledger, partial(asyncio.sleep, 0), bill=invoice, **TERMS),
+        lambda ledger: guarded_call_async(ledger, lambda: asyncio.sleep(0), bill=invoice, **TERMS),
+    ],
+)
+def test_the_loop_runs_while_the_ledger_is_busy(path, file_ledger, start):
     loop_ran = []
 
     async def main():
@@ -234,10 +247,17 @@ def test_the_loop_runs_while_the_ledger_is_busy(path, file_ledger):
             loop_ran.append(ran.wait(10))
 
         with Ledger.open(path, commit_hook=wait_for_the_loop) as ledger:
-            await guarded_call_async(ledger, lambda: asyncio.sleep(0), bill=invoice, **TERMS)
+            await start(ledger)
 
     asyncio.run(main())
     assert loop_ran == [True] * 6
+
+
+def test_a_plain_call_inside_a_coroutine_stays_plain(file_ledger):
+    async def main():
+        return await asyncio.sleep(0, guarded_call(file_ledger, lambda: "answer", bill=invoice, **TERMS))
+
+    assert (asyncio.run(main()), file_ledger.exposure()) == ("answer", PRICE)
 
 
 @types.coroutine
