@@ -19,11 +19,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 from benchmarks import ledger_baselines as baselines
+from benchmarks.peers import article_ledger
+from benchmarks.rows import Row, show
 from budget import Ledger, rules, values
 from budget.records import SETTLED, UNKNOWN, Call, Change
 from budget.stores import store_at
@@ -39,23 +40,23 @@ FILL_BATCH = 20_000
 SPAWN = multiprocessing.get_context("spawn")
 
 
-class Row(NamedTuple):
-    what: str
-    figures: str
-    ratio: float
-    goal: float
-
-
 def new_op() -> str:
     """Random and as long as a UUID, so that each lands on a cold page of a large index."""
     return random.randbytes(18).hex()
 
 
-def cycle(ledger: Ledger | baselines.ArticleLedger) -> None:
+def cycle(ledger: Ledger) -> None:
     op = new_op()
     assert ledger.reserve(op, *REQUEST) == "reserved"
     assert ledger.claim(op, *REQUEST) is not None
     assert ledger.reconcile(op, 20, new_op()) == "settled"
+
+
+def article_cycle(ledger: article_ledger.Ledger) -> None:
+    op = new_op()
+    assert ledger.reserve(op, 60) == "reserved"
+    assert ledger.claim(op, 60) == "claimed"
+    assert ledger.reconcile(op, 20) == "settled"
 
 
 def fill(location: str, count: int, unknown_every: int = 100) -> list[str]:
@@ -112,11 +113,12 @@ def article(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
             fill(path := str(folder / f"{new_op()}.db"), count - 100)
             with Ledger.open(path) as ledger:
                 rate(partial(cycle, ledger), 100)  # the last calls come through the handle, as an agent's do
-                return rate(partial(cycle, ledger), 30)
+                return rate(partial(cycle, ledger), 100)  # long enough to include a checkpoint
 
         def theirs(count: int = count) -> float:
-            ledger = baselines.ArticleLedger(folder / f"{new_op()}.db", CAP, count)
-            return rate(partial(cycle, ledger), 30)
+            ledger = article_ledger.Ledger(str(folder / f"{new_op()}.db"))
+            ledger.create(CAP, settled_calls=count)
+            return rate(partial(article_cycle, ledger), 30)
 
         yield compare(f"{count:,} stored calls, beside the article's design", ours, theirs, "cycles/s", 10)
 
@@ -134,8 +136,8 @@ def growth(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     what = f"{options.large:,} stored calls, beside 100"
     with Ledger.open(small) as few, Ledger.open(large) as many:
         # Rounds long enough to include their share of checkpoints.
-        rates = (partial(rate, partial(cycle, ledger), 280) for ledger in (many, few))
-        yield compare(what, *rates, "cycles/s", 0.8)
+        ours, theirs = (partial(rate, partial(cycle, ledger), 280) for ledger in (many, few))
+        yield compare(what, ours, theirs, "cycles/s", 0.8)
     with ProcessPoolExecutor(1, SPAWN, max_tasks_per_child=1) as pool:
         small_mb, large_mb = pool.map(resident_mb_after_cycles, (small, large))
     yield Row(f"{what}: memory", f"{large_mb:.0f} against {small_mb:.0f} MB", small_mb / large_mb, 0.9)
@@ -249,14 +251,7 @@ def main() -> int:
     all_met = True
     for name in options.parts or PARTS:
         with tempfile.TemporaryDirectory(prefix="budget-bench-") as folder:
-            for row in PARTS[name](Path(folder), options):
-                met = row.ratio >= row.goal
-                all_met &= met
-                verdict = "met" if met else "MISSED"
-                print(
-                    f"{row.what:54} {row.figures:32} {row.ratio:6.2f}x  goal {row.goal:g}x  {verdict}",
-                    flush=True,
-                )
+            all_met &= show(PARTS[name](Path(folder), options))
     return 0 if all_met else 1
 
 

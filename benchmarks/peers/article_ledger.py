@@ -20,10 +20,13 @@ class Ledger:
         self.path = path
         self._crash_at = crash_at
 
-    def create(self, cap: int) -> None:
+    def create(self, cap: int, settled_calls: int = 0) -> None:
+        intent = _intent(60)
+        rows = ((f"op-{n}", intent, _digest(intent), f"invoice-op-{n}") for n in range(settled_calls))
         with closing(sqlite3.connect(self.path)) as database:
             database.executescript(SCHEMA)
             database.execute("INSERT INTO wallet VALUES (?, false)", (cap,))
+            database.executemany("INSERT INTO call VALUES (?, ?, ?, 60, 'settled', 20, ?)", rows)
             database.commit()
 
     def reserve(self, op: str, maximum: int) -> str:
@@ -36,7 +39,7 @@ class Ledger:
                 return "frozen"
             if _exposure(database) + maximum > cap:
                 return "budget_exceeded"
-            row = op, intent, hashlib.sha256(intent.encode()).hexdigest(), maximum
+            row = op, intent, _digest(intent), maximum
             database.execute("INSERT INTO call VALUES (?, ?, ?, ?, 'reserved', NULL, NULL)", row)
         return "reserved"
 
@@ -87,6 +90,10 @@ class Ledger:
 
 def _intent(maximum: int) -> str:
     return json.dumps(["USD", "search", {"q": "x"}, maximum, "price-v1"])
+
+
+def _digest(intent: str) -> str:
+    return hashlib.sha256(intent.encode()).hexdigest()
 
 
 def _exposure(database: sqlite3.Connection) -> int:
