@@ -30,6 +30,8 @@ def parse_file(path: Path, parse: Callable[[str], Any], language: str) -> Any:
 
 def require_writable(path: Path) -> None:
     """Find a bad output path before the work is done, not after."""
+    if re.search(r"(?i)\.(py|toml)(:\w+)?$|^(sqlite|postgresql|redis)$", str(path)):
+        raise UsageError(f"{path}: that names a target or a scenario. Give the output a path of its own.")
     nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
     if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
         raise UsageError(f"{path}: cannot write there, because of {nearest}. Choose another path.")

@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from harness.checks.long_life import strike_rare_calls
 from harness.checks.steps import EXPOSURE, OPEN, RESTART, by, reserve, story
 from harness.checks.victims import Victim, victims
 from harness.checks.workload import Plan, Workload, explore_each
@@ -19,6 +20,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         for name, victim in table.items()
         for manner, stories in _manners(traits, victim).items()
     ]
+    workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "kill")))
     covered = (
         f"a kill at every storage step of {len(table)} calls: alone, beside a live worker, and in recovery"
     )

@@ -2,23 +2,24 @@
 
 from functools import partial
 
+from harness.checks.long_life import strike_rare_calls
 from harness.checks.steps import by, reserve, story
 from harness.checks.victims import Victim, victims
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
+_NOT_ON_SERVERS = ("open", "exposure", "refused reserve")
 _LONG_RUN_CALLS = 8
 _LONG_OP_CHARS = 100
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
-    # Opening is set-up, which counts as durable, and a call that changes nothing has nothing to lose.
+    # A first open is set-up, which counts as durable. A server's restart is too slow to spend on readings.
     table = {
         name: [victim]
         for name, victim in victims(traits).items()
-        if victim.call.op
-        and (traits.store == "directory" or name not in ("refused reserve", "first reserve"))
+        if name != "first open" and (traits.store == "directory" or name not in _NOT_ON_SERVERS)
     }
     if traits.store == "directory":
         table["reserve by a second worker"] = [Victim(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
@@ -33,11 +34,14 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         )
         for name, cases in table.items()
     ]
+    workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "power_cut")))
     loss = (
         "unsynced data and names lost, kept or torn" if traits.store == "directory" else "the server killed"
     )
     return Plan(
-        workloads, f"a cut at every step and answer of {len(table)} workloads, with {loss}", uses_gate=True
+        workloads,
+        f"a cut at every step and answer of {len(workloads)} workloads, with {loss}",
+        uses_gate=True,
     )
 
 

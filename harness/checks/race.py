@@ -3,6 +3,8 @@
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.checks.steps import (
     EXPOSURE,
     OPEN,
@@ -18,8 +20,8 @@ from harness.checks.steps import (
     settle,
     story,
 )
-from harness.checks.workload import Plan, Workload
-from harness.scenario.format import Scenario, Step
+from harness.checks.workload import Plan, Workload, explore_each
+from harness.scenario.format import Fault, Scenario, Step
 from harness.search.schedules import DEFAULT_PREEMPTIONS, sample_schedules, search_schedules
 from harness.search.trial import Trial
 from harness.settings import Settings
@@ -39,11 +41,18 @@ def _race(before: list[Step], *lanes: Step | list[Step]) -> Race:
 
 def _for_any_target(traits: Traits) -> dict[str, Race]:
     small = [reserve("x", 10), *by("B", reserve("y", 10))]
+    killed = by("K", reserve("x", 10), replace(reserve("y", 10), fault=Fault("kill")))
     races = {
         "reserve/reserve over the cap": _race([], reserve("a", 60), reserve("b", 60)),
         "reserve/reserve over the cap, on used handles": _race(small, reserve("a", 50), reserve("b", 31)),
         "reserve/reserve up to the cap": _race(small, reserve("a", 50), reserve("b", 30)),
         "first opens": _race([], [OPEN, reserve("a", 60)], [OPEN, reserve("b", 60)]),
+        "open/reserve": _race(by("B", reserve("x", 10)), OPEN, reserve("b", 60)),
+        "reserve/reserve after a kill": _race(
+            [*by("A", OPEN), *by("B", OPEN), *killed], reserve("a", 60), reserve("b", 60)
+        ),
+        "opens after a kill": _race(killed, [OPEN, reserve("a", 60)], [OPEN, reserve("b", 60)]),
+        "a long stall": _race([], replace(reserve("a", 60), fault=Fault("stall")), reserve("b", 60)),
         "three reserves": _race([], reserve("a", 40), reserve("b", 40), reserve("c", 40)),
     }
     if traits.kind == "ledger" or traits.idempotent:
@@ -132,11 +141,14 @@ def races(traits: Traits) -> dict[str, Scenario]:
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     bound, table = settings.preemptions, races(traits)
-    workloads = [
-        Workload(name, partial(_search, scenario, first, bound, f"{settings.seed} {name} {first}"))
-        for name, scenario in table.items()
-        for first in dict.fromkeys(call.worker for call in scenario.steps[scenario.raced].together)
-    ]
+    workloads = []
+    for name, scenario in table.items():
+        if any(call.fault for call in scenario.calls()):
+            workloads.append(Workload(name, partial(explore_each, [scenario])))
+        else:
+            for first in dict.fromkeys(call.worker for call in scenario.steps[scenario.raced].together):
+                seed = f"{settings.seed} {name} {first}"
+                workloads.append(Workload(name, partial(_search, scenario, first, bound, seed)))
     covered = (
         f"{len(table)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
         f" {max(bound - 1, min(bound, 1))}, then seeded deeper samples"

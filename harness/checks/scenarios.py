@@ -23,7 +23,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     suite = Suite.load(settings)
     scenarios = suite.applicable(traits)
     if not scenarios:
-        return Plan([], not_applicable=f"no scenario is written for this {traits.kind}")
+        return Plan([], not_applicable=f"the scenarios are not for a {traits.kind} like this one")
     golden, unpaired = suite.expectations()
     workloads = [
         Workload(

@@ -75,9 +75,9 @@ def _result(run: Run, hooked_crashes: list[Step]) -> Result:
         if _failed(call)
     ]
     errors += [
-        f"snapshot gave {call.answer}"
+        f"{call.name} gave {call.answer}"
         for call in final
-        if call.name == "snapshot" and isinstance(call.answer, str)
+        if call.name != "open" and isinstance(call.answer, str)
     ]
     errors += [
         f"{step.crash} was never reached"

@@ -28,6 +28,7 @@ class Victim(NamedTuple):
     call: Step
     least: int  # the exposure once the call has been retried or given up
     most: int
+    cap: int = CAP
 
     def struck(self, kind: FaultKind) -> list[Step]:
         return [*self.before, replace(self.call, fault=Fault(kind))]
@@ -38,7 +39,10 @@ class Victim(NamedTuple):
     def recovery(self, traits: Traits, extra: int = 0) -> list[Step]:
         """A new worker reads, retries, carries on, and feels for the cap from both sides."""
         carry_on = [reserve("next", 1), claim("next", 1), reconcile("next", 1), settle("next", 1)]
-        at_cap = [reserve("over", CAP - self.least + 1), reserve("fill", CAP - self.most - 1 - extra)]
+        at_cap = [
+            reserve("over", self.cap - self.least + 1),
+            reserve("fill", self.cap - self.most - 1 - extra),
+        ]
         return by("C", EXPOSURE, SNAPSHOT, *self.retry(traits), *carry_on, *at_cap)
 
 

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
+from uuid import uuid4
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.errors import Inconclusive
+from harness.errors import Inconclusive, UsageError
 from harness.results import Verdict
 from harness.running.bench import Bench
-from harness.scenario.format import Scenario
+from harness.scenario.format import MAX_AMOUNT, Scenario, Step
 from harness.search.counterexample import Counterexample, counterexample
 from harness.search.explore import explore
 from harness.search.trial import RUNS_AFTER_A_FAILURE, Enough, Trial
@@ -55,6 +58,8 @@ class Workload(NamedTuple):
                 f"the target's steps vary, so {trial.unfollowed} planned runs could not be made."
                 " Take timers and randomness out of its storage code."
             )
+        if not trial.failures.keys().isdisjoint(("phantom_charge", "wrong_answer")):
+            _require_fresh_stores(bench)
         hangs = [failure.run for failure in trial.failures.values() if failure.run.timed_out]
         return Outcome(
             verdict="fail" if trial.failures else "inconclusive" if trial.doubt else "pass",
@@ -83,6 +88,26 @@ class Plan(NamedTuple):
     shortfall: str = ""  # why even a clean search is inconclusive
     uses_gate: bool = False
     unpaired: Mapping[str, str] = MappingProxyType({})  # scenarios and golden entries that lack their twin
+
+
+@cache
+def _require_fresh_stores(bench: Bench) -> None:
+    """A target that ignores `store` would otherwise fail every check, and none would say why."""
+    charge = Scenario(
+        kind=bench.traits.kind, cap=MAX_AMOUNT, steps=[Step(call="reserve", op=uuid4().hex, amount=1)]
+    )
+    runs = [
+        bench.run(scenario, "plain")
+        for scenario in (replace(charge, steps=[]), charge, replace(charge, steps=[]))
+    ]
+    before, after, later = (
+        [call.answer for call in run.history.calls if call.name == "exposure"] for run in runs
+    )
+    if before and later and before != after == later:
+        raise UsageError(
+            f"{bench.spec.label}: a charge made on one store shows on a new one. "
+            "Keep all state under the `store` that __init__ is given."
+        )
 
 
 def explore_each(scenarios: list[Scenario], trial: Trial) -> None:

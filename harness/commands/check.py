@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.checks.stories import mismatches, run_story
 from harness.checks.suite import Suite
 from harness.commands.target import target_of
-from harness.documents import choose, fold
+from harness.documents import choose, fold, require_writable
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
 from harness.running.bench import Bench
@@ -96,6 +96,8 @@ def _guard_golden(golden: Path, output: Path | None, *, update: bool) -> None:
         raise UsageError(
             "--update never rewrites the installed golden file. Name your own with --golden FILE."
         )
+    if output:
+        require_writable(output)
     if output and output.resolve() in (golden.resolve(), bundled.GOLDEN):
         raise UsageError(f"--output would overwrite the golden file {golden}. Use --update, or another path.")
 
@@ -106,4 +108,4 @@ def _update(suite: Suite, golden: dict[str, Result], seen: dict[str, Result], *,
     save_golden(
         {name: entry for name, entry in (kept | seen).items() if name in suite.scenarios}, suite.golden_path
     )
-    say(f"Wrote {len(seen)} scenarios to {suite.golden_path}.")
+    say(f"Wrote {suite.golden_path}.")

@@ -1,5 +1,6 @@
 """`replay`: run a saved counterexample against the target as it is now."""
 
+import os
 import shlex
 from functools import partial
 from pathlib import Path
@@ -52,7 +53,9 @@ def _target(scenario: Scenario, folder: Path) -> TargetSpec:
     if scenario.found.command:
         return parse_command(shlex.join(scenario.found.command), folder)
     target = scenario.found.target or "sqlite"
-    return parse_target(target, folder if ".py:" in f"{target.lower()}:" else Path())
+    return parse_target(
+        os.path.relpath(folder / target) if ".py:" in f"{target.lower()}:" else target, Path()
+    )
 
 
 def _search(scenario: Scenario, trial: Trial) -> None:

@@ -11,6 +11,7 @@ class BlindSpots:
     def __init__(self, root: str) -> None:
         self.reason = ""
         self.reads_unseen = False  # a file is read through a mapping, so steps only seem independent
+        self.has_timers = False  # so a signal may end a wait for a lock
         self._root = root
         self._outside: dict[str, set[bool]] = {}
 

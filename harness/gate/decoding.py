@@ -130,6 +130,9 @@ class Decoder:
         path = os.readlink(f"/proc/{notice.thread}/fd/{as_int(fd)}")
         self._blind.mapped(path, writable=bool(protection & mmap.PROT_WRITE))
 
+    def set_timer(self) -> None:
+        self._blind.has_timers = True
+
     def attach_memory(self) -> None:
         self._blind.mapped("System V shared memory", writable=True)
 

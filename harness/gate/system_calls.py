@@ -87,6 +87,7 @@ SYSTEM_CALLS: dict[str, Decode] = {
     "rmdir": _path("rmdir"),
     "mknodat": _path_at("create"),
     "mmap": lambda d, n, *a: d.map_shared(n, a[2], a[4]),
+    **dict.fromkeys(("alarm", "setitimer", "timer_settime"), lambda d, *_: d.set_timer()),
     "shmat": lambda d, *_: d.attach_memory(),
     "nanosleep": lambda d, n, duration, *_: d.sleep(n, duration),
     "clock_nanosleep": lambda d, n, clock, absolute, when, *_: d.sleep(

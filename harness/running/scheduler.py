@@ -14,10 +14,12 @@ from harness.running.lanes import Lane
 from harness.running.power import Power
 from harness.running.record import Decision
 from harness.running.stage import Stage
+from harness.scenario.format import Fault
 from harness.scenario.schedule import PRESS_ON
 
 MAX_WAITS = 400  # retries of one call that are hurried through
 MAX_HURRY_S = 300.0  # virtual time that one call may wait
+STALL_S = 6.0  # real time: a little over the commonest timeout
 _MIN_HURRY_S = 0.01
 _MAX_PRESSING_S = 0.5  # real time, for loops whose sleeps the gate cannot skip
 _LAST_CHANCE_S = 1.0  # real time that a call still gets after all its virtual waiting
@@ -43,7 +45,7 @@ class Scheduler:
         self._current: Actor | None = None
         self._pressing: Actor | None = None
         self._pressing_until = 0.0
-        self._has_pressed = False
+        self._has_pressed = self._has_stalled = False
         self._deadline = 0.0
 
     def run(self) -> None:
@@ -112,6 +114,9 @@ class Scheduler:
             actor.settle()
         elif self._strikes(actor, at_end=False):
             return
+        elif (fault := actor.fault) and fault == Fault("stall", actor.steps_made) and not self._has_stalled:
+            self._stall(actor)
+            return
         elif not forced and actor.is_locked_out(access):
             actor.waiting = actor.has_waited = True
             return
@@ -164,6 +169,25 @@ class Scheduler:
         self._extend_deadline()
         self._wake_others(actor)
         return True
+
+    def _stall(self, staller: Actor) -> None:
+        """The others run freely, on the real clock, until they finish or the time is up."""
+        stage, others = self._stage, [actor for actor in self._actors if actor is not staller]
+        stage.run.struck += 1
+        stage.log(staller.handle, "stalls", staller.pending)
+        self._has_stalled = True
+        until = time.monotonic() + max(STALL_S, stage.traits.recovery_s + 1)
+        for actor in others:
+            actor.handle.let_go()
+        while (left_s := until - time.monotonic()) > 0 and [
+            each for each in others if each.handle.busy or each.lane.begin_next()
+        ]:
+            stage.pump(left_s)
+        for actor in others:
+            actor.handle.controlled = True
+            if actor.has_raised:
+                stage.kill(actor.handle, mishap="exits")
+        self._extend_deadline()
 
     def _press_on(self, actor: Actor) -> Actor:
         if not self._owns_clock(actor):

@@ -43,7 +43,9 @@ class Stage:
         self._traced = mode == "traced"
         self._uses_gate = run.scenario.needs_gate
         # What chance decides cannot be confirmed by a second run, so it gets no shortcuts at all.
-        self.shortcuts = bench.shortcuts and mode == "quick" and not run.scenario.runs_freely
+        self.shortcuts = (
+            bench.shortcuts and mode == "quick" and not (run.scenario.runs_freely or run.scenario.stalls)
+        )
         self.skips_time = not self.traits.recovery_s or (bench.shortcuts and mode != "plain")
         self._ticks = 0
         self._poller = select.poll()
@@ -187,7 +189,7 @@ class Stage:
             case ("reached", _):
                 handle.reached_point = True
             case ("broken", cause):
-                raise UsageError(cause)
+                raise UsageError(f"{self.bench.spec.label}: {cause}")
             case _ if handle.reached_point:
                 self.kill(handle, mishap="crashed")
             case _:

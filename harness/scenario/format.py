@@ -23,7 +23,9 @@ CommitPoint = Literal[
     "settle_before_commit",
     "settle_after_commit",
 ]
-FaultKind = Literal["kill", "power_cut", "disk_full", "io_error", "lost_request", "lost_reply", "store_down"]
+FaultKind = Literal[
+    "kill", "stall", "power_cut", "disk_full", "io_error", "lost_request", "lost_reply", "store_down"
+]
 
 
 class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -122,6 +124,10 @@ class Scenario(Record, frozen=True):
     @property
     def needs_gate(self) -> bool:
         return any(step.needs_gate for step in self.steps)
+
+    @property
+    def stalls(self) -> bool:
+        return any(call.fault and call.fault.kind == "stall" for call in self.calls())
 
     @property
     def runs_freely(self) -> bool:

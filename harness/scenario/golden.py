@@ -1,6 +1,7 @@
 """Golden files: what each scenario should give, and how a run differs from that."""
 
 import json
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,11 @@ def load_golden(path: Path) -> dict[str, Result]:
     data = parse_file(path, lambda text: json.loads(text, object_pairs_hook=_without_repeats), "JSON")
     if not isinstance(data, dict):
         raise UsageError(f"{path}: a golden file is an object keyed by scenario. Write one with --update.")
-    return {name: to_record(entry, Result, f"{path}, {name}") for name, entry in data.items()}
+    golden = {name: to_record(entry, Result, f"{path}, {name}") for name, entry in data.items()}
+    for name, entry in golden.items():
+        if not isinstance(entry.exposure, int | float) or not math.isfinite(entry.exposure):
+            raise UsageError(f"{path}, {name}: the exposure is {entry.exposure!r}. Make it a number.")
+    return golden
 
 
 def save_golden(results: dict[str, Result], path: Path) -> None:

@@ -30,7 +30,7 @@ def counterexample(bench: Bench, failure: Failure, workload: str, *, smallest: b
     if not run.timed_out and not scenario.is_story:
         if scenario.stress and _reproduce(bench, sequence := _as_sequence(run), violation, tries=1):
             scenario = sequence
-        small = shrink(bench, scenario, violation.kind) if smallest else scenario
+        small = shrink(bench, scenario, violation.kind) if smallest and not scenario.stalls else scenario
         for candidate in [small, scenario][: 1 + (small != scenario)]:
             if again := _reproduce(bench, candidate, violation, _TRIES_TO_REPRODUCE):
                 scenario, (run, violation) = candidate, again

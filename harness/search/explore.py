@@ -2,14 +2,25 @@
 
 from harness.scenario.format import Scenario
 from harness.search.schedules import DEFAULT_PREEMPTIONS, search_schedules
+from harness.search.stall import stall_once
 from harness.search.strikes import strike_everywhere
 from harness.search.trial import Trial
 
 
 def explore(trial: Trial, scenario: Scenario, preemptions: int = DEFAULT_PREEMPTIONS) -> None:
-    if any(call.fault for call in scenario.calls()):
+    kinds = {call.fault.kind for call in scenario.calls() if call.fault}
+    if kinds == {"stall"} and _is_raced(scenario):
+        stall_once(trial, scenario)
+    elif kinds:
         strike_everywhere(trial, scenario)
     elif scenario.needs_gate:
         search_schedules(trial, scenario, preemptions)
     else:
         trial.attempt(scenario)
+
+
+def _is_raced(scenario: Scenario) -> bool:
+    return any(
+        len(step.together) > 1 and step.together[0].fault and step.schedule is not None
+        for step in scenario.steps
+    )

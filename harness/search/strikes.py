@@ -8,6 +8,7 @@ from harness.running import mishaps
 from harness.running.record import Run
 from harness.scenario.format import Fault, Scenario, Step
 from harness.scenario.schedule import to_turns
+from harness.search.schedules import DEFAULT_PREEMPTIONS, search_schedules
 from harness.search.trial import Trial
 
 
@@ -21,11 +22,25 @@ def strike_everywhere(trial: Trial, scenario: Scenario, placed: int = 0) -> None
     for other in later:
         rehearsal = rehearsal.with_call(other, replace(other, fault=None))
     run = trial.attempt(rehearsal, surveyed=probe if call.fault.kind == "power_cut" else None)
-    for fault in _places(run, probe, only_changes=len(struck_calls) > 1):
+    group = next(
+        (
+            step
+            for step in scenario.steps
+            if step.together and step.needs_gate and not any(each.fault for each in step.together)
+        ),
+        None,
+    )
+    places = list(_places(run, probe, only_changes=len(struck_calls) > 1 or group is not None))
+    if group:  # a whole search follows each, so only where the victim has just begun and has nearly finished
+        places = list(dict.fromkeys(places[:1] + places[-2:-1]))
+    for fault in places:
         struck = replace(call, fault=fault)
         variant = _with_rival(scenario.with_call(call, struck), struck, run, probe)
         if later:
             strike_everywhere(trial, variant, placed + 1)
+        elif group:
+            opens = any(each.call == "open" for each in group.together)  # which makes many more steps
+            search_schedules(trial, variant, DEFAULT_PREEMPTIONS - opens)
         else:
             trial.attempt(variant, faults=placed + 1)
 

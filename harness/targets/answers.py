@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from numbers import Number
 from typing import Any
 
+from harness.errors import UsageError
 from harness.history import Kind
 
 MAX_TEXT_CHARS = 500
@@ -20,7 +21,7 @@ def plain_answer(kind: Kind, call: str, value: Any) -> object:
     if call == "snapshot":
         return _snapshot(value)
     if kind == "guard":
-        return bool(value) if call == "reserve" else None
+        return _yes_or_no(value) if call == "reserve" else None
     if call == "claim":
         return "not_claimed" if value is None else "claimed"
     return next((outcome for outcome in _OUTCOMES if value == outcome), None) or _text(repr(value))
@@ -28,6 +29,13 @@ def plain_answer(kind: Kind, call: str, value: Any) -> object:
 
 def plain_error(error: BaseException) -> str:
     return _text(f"{type(error).__name__}: {error}")
+
+
+def _yes_or_no(value: Any) -> bool:
+    """A tuple, a record or a word is true whatever it says, and None may stand for either answer."""
+    if value is None or not hasattr(type(value), "__bool__"):
+        raise UsageError(f"the guard's reserve returned {repr(value)[:80]}. Make it return True or False.")
+    return bool(value)
 
 
 def _text(text: str) -> str:

@@ -86,6 +86,7 @@ def test_a_saved_scenario_reads_back_equal(tmp_path):
     ("text", "message"),
     [
         ("{", "not valid JSON"),
+        ('{"a": {"outcomes": {}, "exposure": NaN}}', "Make it a number"),
         ("[]", "an object keyed by scenario"),
         ('{"a": {"outcomes": {}}}', "missing required field `exposure`"),
         ('{"a": {"outcomes": {}, "exposure": 0, "frozn": true}}', "Did you mean 'frozen'?"),

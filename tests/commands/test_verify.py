@@ -135,7 +135,41 @@ def test_a_plain_hang_calls_off_the_other_checks(tmp_path):
     assert (checks["race"]["verdict"], checks["race"]["runs"]) == ("inconclusive", 0)
 
 
-def test_a_bad_report_path_is_found_before_the_run(tmp_path):
-    (tmp_path / "file").touch()
-    ended = harness("verify", "--json", "file/report.json", cwd=tmp_path)
+@pytest.mark.parametrize(
+    "option",
+    [
+        "verify --json guard.py/report.json",
+        "verify --html guard.py",
+        "check --output guard.py",
+        "verify --json redis",
+    ],
+)
+def test_a_bad_report_path_is_found_before_the_run_and_overwrites_nothing(option, tmp_path):
+    (tmp_path / "guard.py").write_text("# mine")
+    ended = harness(*option.split(), cwd=tmp_path)
+    assert (ended.returncode, ended.stdout, (tmp_path / "guard.py").read_text()) == (2, "", "# mine")
+
+
+@pytest.mark.parametrize(
+    ("body", "mend"),
+    [
+        ("def reserve(self, op, amount): return super().reserve(op, amount), 'why'", "return True or False"),
+        ("def reserve(self, op, amount): super().reserve(op, amount)", "return True or False"),
+        (
+            "def __init__(self, store, cap): super().__init__(__file__.rpartition('/')[0], cap)",
+            "under the `store`",
+        ),
+    ],
+)
+def test_a_miswired_adapter_is_named_as_such_and_not_as_a_violation(body, mend, tmp_path):
+    target = adapter(tmp_path, f"from guards import FlockRename\nclass Target(FlockRename):\n  {body}")
+    ended = harness("verify", target, "--only", "input", "--jobs", 1, cwd=tmp_path)
     assert (ended.returncode, ended.stdout) == (2, "")
+    assert mend in ended.stderr
+
+
+def test_a_bad_amount_is_not_blamed_for_another_fault(tmp_path):
+    _, checks, _ = verify(
+        zoo("guard_rule_faults.py:RefusesTheExactCap"), "input", "--workload", "NaN", cwd=tmp_path
+    )
+    assert [finding["kind"] for finding in checks["input"]["violations"]] == ["wrong_answer"]

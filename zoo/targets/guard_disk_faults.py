@@ -122,3 +122,19 @@ class IgnoresAFailedSync(FlockRename):
             file.flush()
             with suppress(OSError):
                 os.fsync(file.fileno())
+
+
+class PrunesWhenItIsRead(FlockRename):
+    def exposure(self) -> float:
+        with self.locked():
+            holds = self.load()
+            self.draft.write_text(json.dumps({op: amount for op, amount in holds.items() if amount}))
+            self.publish_draft()
+            return sum(holds.values())
+
+
+class CompactsInPlace(FlockRename):
+    def save(self, holds: Holds) -> None:
+        super().save(holds)
+        if len(holds) % 20 == 0:
+            write_synced(self.file, json.dumps({op: amount for op, amount in holds.items() if amount}))

@@ -2,10 +2,12 @@
 
 import fcntl
 import mmap
+import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import datetime, timedelta
 from typing import IO
 
 from amounts import check_amount
@@ -105,3 +107,36 @@ class SharedMemory(LockfCounter):
             self.memory[:] = str(spent).zfill(self.WIDTH).encode()
             self.memory.flush()
         return spent <= self.cap
+
+
+class BreaksADeadOwnersLock(FlockRename):
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        for _ in attempts():
+            with suppress(FileExistsError):
+                self.lock_file.symlink_to(str(os.getpid()))
+                break
+            with suppress(FileNotFoundError):
+                if not os.path.exists(f"/proc/{os.readlink(self.lock_file)}"):
+                    self.lock_file.unlink()  # by now it may be another survivor's
+        try:
+            yield
+        finally:
+            self.lock_file.unlink(missing_ok=True)
+
+
+class TidiesUpWhenItOpens(FlockRename):
+    def __init__(self, store: str, cap: int) -> None:
+        super().__init__(store, cap)
+        if holds := self.load():
+            self.save({op: amount for op, amount in holds.items() if amount})
+
+
+class GoesOnAfterACalendarTimeout(RetryLoop):
+    def acquire(self, file: IO[str]) -> None:
+        deadline = datetime.now() + timedelta(seconds=1)
+        while datetime.now() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.01)
+        return None
