@@ -10,7 +10,8 @@ from harness.checks.workload import Limits, Outcome, Plan
 from harness.commands.evidence import Evidence
 from harness.commands.tally import Tally
 from harness.commands.target import target_of
-from harness.documents import require_writable
+from harness.documents import require_writable, suggestion
+from harness.errors import UsageError
 from harness.reports import files
 from harness.reports.baseline import Baseline
 from harness.reports.terminal import Terminal
@@ -38,6 +39,12 @@ def verify(settings: Settings) -> int:
         with Jobs(spec, settings.jobs, settings.call_timeout) as jobs:
             traits = jobs.traits()
             plans = {check: _plan(check, traits, settings) for check in settings.checks}
+            names = [workload.name for plan in plans.values() for workload in plan.workloads]
+            if settings.workload and settings.workload not in names:
+                raise UsageError(
+                    f"--workload: there is no {settings.workload!r}. {suggestion(settings.workload, names)}"
+                )
+            plans = {check: _narrowed(plan, settings.workload) for check, plan in plans.items()}
             campaign = _Campaign(
                 plans, Limits(deadline, settings.fail_fast), baseline, Evidence(spec, settings), terminal
             )
@@ -53,11 +60,15 @@ def verify(settings: Settings) -> int:
 
 def _plan(check: str, traits: Traits, settings: Settings) -> Plan:
     plan: Plan = importlib.import_module(f"harness.checks.{check}").plan(traits, settings)
-    if settings.workload is None:
+    return plan
+
+
+def _narrowed(plan: Plan, name: str | None) -> Plan:
+    if name is None:
         return plan
-    if chosen := [workload for workload in plan.workloads if workload.name == settings.workload]:
-        return plan._replace(workloads=chosen, covered=f"only `{settings.workload}`, out of: {plan.covered}")
-    return Plan([], not_applicable=f"it has no workload `{settings.workload}`")
+    if chosen := [workload for workload in plan.workloads if workload.name == name]:
+        return plan._replace(workloads=chosen, covered=f"only `{name}`, out of: {plan.covered}")
+    return Plan([], not_applicable=f"it has no workload `{name}`")
 
 
 class _Campaign:

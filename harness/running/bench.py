@@ -3,6 +3,7 @@
 import os
 import random
 import stat
+import time
 from urllib.parse import urlsplit
 
 from harness import servers
@@ -29,6 +30,7 @@ class Bench:
         self.gate_before_open = bool(spec.command)  # opening starts a process
         self.gate_recovery = False  # calls after a fault wait, and the gate can skip that
         self.shortcuts = True  # copy a created store, keep spotless workers, skip recovery times
+        self.clock_not_before = 0.0  # in Unix seconds: where the virtual clock starts, if that lies ahead
         self._pools: dict[tuple[bool, bool], Pool] = {}
         self._created: dict[int, Image | None] = {}  # by cap
         self._password = ""
@@ -56,6 +58,7 @@ class Bench:
         """`inspected` looks for shared memory. `surveyed` is a call whose power cuts are listed and not
         made. `dice` makes the choices that the schedule leaves open."""
         stage = self._set_stage(scenario, mode)
+        stage.run.began_at = time.time() + self.board.skipped_s
         try:
             player = Player(stage, surveyed, dice)
             if self._create(stage, player):
@@ -69,6 +72,7 @@ class Bench:
                 raise
             self.gate_before_open = True
             return self.run(scenario, mode, inspected=inspected, surveyed=surveyed, dice=dice)
+        stage.run.ended_at = time.time() + self.board.skipped_s
         stage.clear()
         return stage.run
 
@@ -92,7 +96,7 @@ class Bench:
 
     def _set_stage(self, scenario: Scenario, mode: Mode) -> Stage:
         self.storage.renew()
-        self.board.skipped_s = 0.0
+        self.board.skipped_s = max(self.clock_not_before - time.time(), 0.0)
         pool = self._pool(scenario)
         store = self.storage.folders["store"]
         if pool.traits.store != "directory":

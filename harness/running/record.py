@@ -44,6 +44,8 @@ class Run(Struct):
     notes: list[str] = []
     took_shortcut: bool = False  # a copied store, a worker used again, or a skipped recovery time
     timed_out: bool = False
+    began_at: float = 0.0  # in Unix seconds, on the virtual clock
+    ended_at: float = 0.0
 
     @property
     def was_undisturbed(self) -> bool:

@@ -42,6 +42,9 @@ def counterexample(bench: Bench, failure: Failure, workload: str, *, smallest: b
         violation.kind, violation.message, workload, scenario.cap, failure.number, failure.seconds, moments
     )
     finding.notes, finding.reproduced = run.notes, reproduced
+    culprit = None if violation.call is None else run.history.calls[violation.call]
+    if culprit and culprit.name == "reserve" and culprit.status == "raised":
+        finding.notes.append("an exception is never a refusal: if this is one, catch it in the adapter")
     return Counterexample(finding, scenario, run.history)
 
 

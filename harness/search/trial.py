@@ -12,6 +12,7 @@ from harness.judge import judge
 from harness.running.bench import Bench
 from harness.running.record import Run
 from harness.scenario.format import Scenario
+from harness.search.calendar import hour_changed
 from harness.search.provider import audit
 
 MAX_RUNS = 50_000
@@ -80,6 +81,9 @@ class Trial:
             violation = verdict_on(run)
         except Inconclusive as undecided:
             self.doubt, violation = self.doubt or str(undecided), None
+        if violation and not run.timed_out and hour_changed(run.began_at, run.ended_at):
+            self.bench.clock_not_before = run.ended_at
+            return self.observe(scenario, **options)
         if violation and violation.kind not in self.failures and self._shortcut_misled(run):
             return self.observe(scenario, **options)
         if violation and violation.kind == "bad_input":

@@ -173,3 +173,9 @@ def test_a_bad_amount_is_not_blamed_for_another_fault(tmp_path):
         zoo("guard_rule_faults.py:RefusesTheExactCap"), "input", "--workload", "NaN", cwd=tmp_path
     )
     assert [finding["kind"] for finding in checks["input"]["violations"]] == ["wrong_answer"]
+
+
+def test_a_misspelt_workload_gets_a_suggestion(tmp_path):
+    ended = harness("verify", "--workload", "three reserve", cwd=tmp_path)
+    assert ended.returncode == 2
+    assert "Did you mean 'three reserves'?" in ended.stderr

@@ -1,8 +1,10 @@
 """Workers must differ as real agents do, and no shortcut may hide a fault or make one up."""
 
+import time
+
 import pytest
 
-from tests.cli import adapter, verify
+from tests.cli import COMMAND, adapter, harness, verify
 
 TWO_RESERVES = ("--workload", "reserve/reserve over the cap")
 CORRECT = {
@@ -150,3 +152,24 @@ def test_a_lease_may_refuse_for_its_declared_recovery_time(recovery_s, status, t
     assert (
         verify(adapter(tmp_path, source), "crash", "--workload", "reserve, alone", cwd=tmp_path)[0] == status
     )
+
+
+def test_a_budget_per_hour_raises_no_alarm_just_before_the_hour(tmp_path):
+    source = """
+        import contextlib, fcntl, time
+        from guards import RetryLoop
+        class Target(RetryLoop):
+            def load(self):
+                self.file = self.folder / f"{time.localtime().tm_hour}.json"
+                return super().load()
+            def acquire(self, file):
+                while True:
+                    with contextlib.suppress(BlockingIOError):
+                        return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    time.sleep(0.01)
+    """
+    west_s = (int(time.time()) + 200) % 3600  # in this zone the hour changes 200 s from now
+    command = ["env", f"TZ=ODD00:{west_s // 60:02}:{west_s % 60:02}", *COMMAND]
+    arguments = ("verify", adapter(tmp_path, source), "--only", "race", *TWO_RESERVES, "--jobs", 1)
+    ended = harness(*arguments, cwd=tmp_path, command=command)
+    assert ended.returncode == 0, ended.stdout
