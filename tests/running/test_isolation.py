@@ -160,7 +160,7 @@ def test_a_budget_per_hour_raises_no_alarm_just_before_the_hour(tmp_path):
         from guards import RetryLoop
         class Target(RetryLoop):
             def load(self):
-                self.file = self.folder / f"{time.localtime().tm_hour}.json"
+                self.file = self.folder / f"{time.localtime(time.time()).tm_hour}.json"
                 return super().load()
             def acquire(self, file):
                 while True:
