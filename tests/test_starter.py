@@ -27,6 +27,13 @@ def test_nothing_is_overwritten(tmp_path):
     assert not (tmp_path / "elsewhere.py").exists()
 
 
+@pytest.mark.parametrize(("kind", "flag"), [("guard", ""), ("ledger", " --ledger")])
+def test_a_taken_name_is_answered_with_the_command_for_another(tmp_path, kind, flag):
+    (tmp_path / "guard.py").touch()
+    with pytest.raises(UsageError, match=rf"exists already.*budget-harness init NAME\.py{flag}$"):
+        write_starter(tmp_path / "guard.py", kind)
+
+
 def test_a_name_that_verify_could_not_load_is_refused(tmp_path):
     with pytest.raises(UsageError, match=r"ends in \.py"):
         write_starter(tmp_path / "guard", "guard")

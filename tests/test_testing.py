@@ -152,9 +152,10 @@ test_fewer = suite(**own, golden="fewer.json")
 
 def test_the_manuals_test_file_keeps_a_counterexample_as_a_regression_test(project):
     assert project.shell("budget-harness verify racy.py --only race --fail-fast") == 1
-    (project.tests / "counterexamples").mkdir()
-    shutil.copy(project.tests / "out" / "race-overspend.toml", project.tests / "counterexamples")
-    source = examples("python")[0] + "test_as_found = regressions('counterexamples')"
+    install, *copy = examples("sh")[-1].splitlines()
+    assert install == "pip install pytest"
+    assert project.shell(" && ".join(copy)) == 0
+    source = "".join(examples("python")) + "test_as_found = regressions('counterexamples')"
     results = project.results(source, "-k", "race-overspend or check-faults")
     assert outcomes(results) == {
         "budget[check-faults]": "passed",
@@ -169,7 +170,7 @@ def test_the_manuals_commands_and_the_workflow(project):
     shutil.copy(project.tests / "ledger.py", project.tests / "guard.py")
     quick = 'only = ["scenarios"]\nscenarios = "stories"'
     (project.tests / "pyproject.toml").write_text(examples("toml")[0] + quick)
-    commands = "".join(examples("sh")).splitlines()
+    commands = "".join(examples("sh")[:-1]).splitlines()
     assert [project.shell(command) for command in commands] == [1, 1, 0]
 
     shutil.rmtree(project.tests / "out")

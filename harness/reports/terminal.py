@@ -2,11 +2,12 @@
 
 import os
 import sys
-from typing import Self, TextIO
+from typing import NamedTuple, Self, TextIO
 
 from harness.reports import wording
-from harness.reports.counterexample import describe
+from harness.reports.counterexample import describe, describe_briefly
 from harness.reports.text import clipped, emit
+from harness.reports.wrapping import wrapped
 from harness.results import CHECKS, CheckResult, Finding, Report
 
 # Rich would draw this too, but importing it takes longer than finding a first counterexample.
@@ -14,6 +15,16 @@ _COLOURS = {"pass": "1;32", "fail": "1;31", "known": "33", "inconclusive": "1;33
 _ERASE_LINE = "\r\x1b[K"
 _BAR_CHARS = 20
 _NAME_CHARS = max(map(len, CHECKS))
+_LABEL_CHARS = len("FAIL")
+
+
+class _Story(NamedTuple):
+    """Findings that agree in all of this are told once."""
+
+    check: str
+    kind: str
+    known: bool
+    reproduced: bool
 
 
 class Terminal:
@@ -25,7 +36,9 @@ class Terminal:
         self._has_colour = self._is_live and not os.environ.get("NO_COLOR")
         self._shows_progress = False
         self._needs_blank_line = False  # to set the next paragraph apart
-        self._told_in_full: set[tuple[str, str]] = set()
+        self._told: set[_Story] = set()
+        self._kinds_with_timeline: set[str] = set()
+        self._repeats: dict[str, list[Finding]] = {}  # by check
 
     def __enter__(self) -> Self:
         return self
@@ -34,24 +47,31 @@ class Terminal:
         self._write("")
 
     def progress(self, check: str, done: int, total: int) -> None:
-        if not self._is_live:
+        columns = self._columns()
+        if columns is None:
             return
         filled = _BAR_CHARS * min(done, total) // max(total, 1)
         line = f"{check} [{'#' * filled:.<{_BAR_CHARS}}] {done}/{total}"
-        # A line that wraps cannot be erased. A terminal that was never sized says 0.
-        columns = os.get_terminal_size(self._stream.fileno()).columns or 80
-        self._write(clipped(line)[: columns - 1])
+        self._write(clipped(line)[: columns - 1])  # a line that wraps cannot be erased
         self._shows_progress = True
 
     def finding(self, check: str, finding: Finding) -> None:
-        label = self._label("known" if finding.known else "fail")
-        headline = f"{label} {clipped(check)}: {wording.headline(finding)} ({wording.origin(finding)})"
-        if finding.known or (check, finding.kind) in self._told_in_full:
-            self._print(headline + _brief_advice(finding))
+        """Tell a finding at once, unless it repeats one: then the check's line names it."""
+        story = _Story(check, finding.kind, finding.known, finding.reproduced)
+        if story in self._told:
+            self._repeats.setdefault(check, []).append(finding)
             return
-        self._told_in_full.add((check, finding.kind))
+        self._told.add(story)
+        headline = [
+            *f"{clipped(check)}: {wording.headline(finding)}".split(" "),
+            f"({wording.origin(finding)})",
+        ]
+        if finding.known:
+            advice = [] if finding.reproduced else describe_briefly(finding, self._columns())
+            self._print(*self._labelled("known", headline), *advice)
+            return
         self._start_paragraph()
-        self._print(headline, *describe(finding), "")
+        self._print(*self._labelled("fail", headline), *self._body(check, finding), "")
 
     def check(self, name: str, result: CheckResult) -> None:
         effort = []
@@ -59,19 +79,43 @@ class Terminal:
             effort.append(f"{wording.counted(result.runs, 'run')}, {wording.duration(result.seconds)}")
         if result.exceptions:
             effort.append(f"raised {wording.exceptions(result)}")
-        label = self._label(wording.status(result), width=4)
-        details = wording.outcome(result) + (f" ({'; '.join(effort)})" if effort else "")
-        self._print(f"{label} {clipped(name):<{_NAME_CHARS}}  {details.lstrip()}".rstrip())
+        outcome = wording.outcome(result)
+        if repeats := self._repeats.pop(name, None):
+            outcome += f"; {wording.repeats(repeats)}"
+        heading = f"{clipped(name):<{_NAME_CHARS}} "
+        phrases = [heading, *outcome.split(), *([f"({'; '.join(effort)})"] if effort else [])]
+        self._print(*self._labelled(wording.status(result), phrases, hanging_chars=len(heading) + 1))
 
     def summary(self, report: Report) -> None:
         self._start_paragraph()
         for entry in report.mended:
-            self._print(f"{self._paint('MENDED', 'pass')} {wording.mended(entry)} no longer fails")
-        subject = f"{clipped(report.target)} (seed {report.seed})"
-        self._print(f"{self._label(report.verdict)} {subject}: {wording.conclusion(report)}")
+            self._print(*self._labelled("pass", [f"{wording.mended(entry)} no longer fails"], label="MENDED"))
+        subject = f"{clipped(report.target)} (seed {report.seed}):"
+        self._print(*self._labelled(report.verdict, [subject, wording.conclusion(report)]))
+        if command := wording.first_step(report):
+            self._print(f"start with: {command}")
 
-    def _label(self, status: str, width: int = 0) -> str:
-        return self._paint(wording.LABELS[status].upper().ljust(width), status)
+    def _body(self, check: str, finding: Finding) -> list[str]:
+        """One timeline for each kind. That of `stress` is long, so it is shown only for want of another."""
+        shown = self._kinds_with_timeline
+        if finding.kind in shown or (check == "stress" and shown):
+            return describe_briefly(finding, self._columns())
+        if finding.timeline:
+            shown.add(finding.kind)
+        return describe(finding, self._columns())
+
+    def _columns(self) -> int | None:
+        """None in a log. A terminal that was never sized says 0."""
+        return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self._is_live else None
+
+    def _labelled(
+        self, status: str, phrases: list[str], hanging_chars: int = 0, label: str = ""
+    ) -> list[str]:
+        """Painted after it is wrapped, because colour takes no room."""
+        label = label or wording.LABELS[status].upper()
+        indent_chars = _LABEL_CHARS + 1 + hanging_chars
+        first, *rest = wrapped([label.ljust(_LABEL_CHARS), *phrases], self._columns(), indent_chars)
+        return [self._paint(label, status) + first.removeprefix(label), *rest]
 
     def _paint(self, text: str, status: str) -> str:
         return f"\x1b[{_COLOURS[status]}m{text}\x1b[0m" if self._has_colour else text
@@ -89,11 +133,3 @@ class Terminal:
             text = _ERASE_LINE + text
             self._shows_progress = False
         emit(text, self._stream)
-
-
-def _brief_advice(finding: Finding) -> str:
-    """The end of a one-line finding. One that did not reproduce has only its history to show."""
-    if finding.reproduced:
-        return ""
-    step = wording.next_step(finding)
-    return f". {wording.NOT_REPRODUCED}" + (f" See: {step[1]}" if step else "")

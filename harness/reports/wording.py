@@ -55,6 +55,17 @@ def next_step(finding: Finding) -> tuple[str, str] | None:
     return verb, printable(shlex.join(["budget-harness", verb, path]))
 
 
+def first_step(report: Report) -> str | None:
+    """The one command to start from. It is best if it shows an overspend, briefly and every time."""
+    ranked = [
+        ((not finding.reproduced, check == "stress", finding.kind != "overspend"), step[1])
+        for check, result in report.checks.items()
+        for finding in result.violations
+        if not finding.known and (step := next_step(finding))
+    ]
+    return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
+
+
 def outcome(result: CheckResult) -> str:
     """What a check found, why it could not decide, and what it covered."""
     parts = []
@@ -70,6 +81,11 @@ def outcome(result: CheckResult) -> str:
     if result.covered and not parts:
         parts.append(clipped(result.covered))
     return "; ".join(parts)
+
+
+def repeats(findings: list[Finding]) -> str:
+    """Where the findings that got no line of their own were made. A workload's name may hold a comma."""
+    return "repeats in " + _some([f"`{name}`" for name in dict.fromkeys(each.workload for each in findings)])
 
 
 def exceptions(result: CheckResult) -> str:

@@ -16,4 +16,7 @@ def write_starter(path: Path, kind: Literal["guard", "ledger"]) -> None:
             file.write(source)
     except OSError as error:
         cause = "it exists already" if isinstance(error, FileExistsError) and path.exists() else str(error)
-        raise UsageError(f"{path}: cannot write the adapter: {cause}. Choose another name.") from error
+        command = "budget-harness init NAME.py" + (" --ledger" if kind == "ledger" else "")
+        raise UsageError(
+            f"{path}: cannot write the adapter: {cause}. Choose another name: {command}"
+        ) from error
