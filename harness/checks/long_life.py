@@ -1,29 +1,35 @@
-"""Finds the calls that do something rare, such as compacting a log, so that faults can strike those too."""
+"""Finds the calls that do something rare, such as compact a log or split a page, and strikes those too."""
 
 import re
+from collections import Counter
 
-from harness.checks.steps import reserve, story
+from harness.checks.steps import long_op, reserve, story
 from harness.checks.victims import Victim
+from harness.gate.access import Action
 from harness.scenario.format import FaultKind, Step
 from harness.search.explore import explore
 from harness.search.trial import Trial
 
 CALLS = 130
 CAP = 1000
-_MAX_RARE_CALLS = 2
+_FIRST_USUAL_CALLS = 2
 
 
 def strike_rare_calls(kind: FaultKind, trial: Trial) -> None:
     traits = trial.bench.traits
-    calls = [reserve(f"op-{number}", 1) for number in range(CALLS)]
+    calls = [reserve(long_op(number), 1) for number in range(CALLS)]
     run = trial.attempt(story(traits, [Step(together=calls, schedule=[])], CAP))
-    usual: set[tuple[str, str]] = set()
-    rare: list[int] = []
+    usual: Counter[tuple[Action, str]] = Counter()
+    rare: dict[str, int] = {}
     for number, call in enumerate(calls):
-        steps = {(step.action, _ending(step.name)) for step in run.accesses(call) if step.changes_storage}
-        rare += [number] if number > 1 and steps - usual else []
-        usual |= steps
-    for number in rare[:_MAX_RARE_CALLS]:
+        steps = Counter(
+            (step.action, _ending(step.name)) for step in run.accesses(call) if step.changes_storage
+        )
+        if number >= _FIRST_USUAL_CALLS and (more := steps - usual):
+            rare.setdefault("a new kind of step" if more.keys() - usual.keys() else "more steps", number)
+        # The first call may also set things up, so it is no measure of how many steps are usual.
+        usual |= steps if number else Counter(steps.keys())
+    for number in rare.values():
         victim = Victim(calls[:number], calls[number], number, number + 1, CAP)
         explore(trial, story(traits, [*victim.struck(kind), *victim.recovery(traits)], CAP))
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from harness.checks.long_life import strike_rare_calls
-from harness.checks.steps import by, reserve, story
+from harness.checks.steps import by, long_op, reserve, story
 from harness.checks.victims import Victim, victims
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.settings import Settings
@@ -11,7 +11,6 @@ from harness.targets.spec import Traits
 
 _NOT_ON_SERVERS = ("open", "exposure", "refused reserve")
 _LONG_RUN_CALLS = 8
-_LONG_OP_CHARS = 100
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
@@ -47,5 +46,5 @@ def plan(traits: Traits, settings: Settings) -> Plan:
 
 def _long_run() -> list[Victim]:
     """Enough data for records to straddle sectors, where a write can tear."""
-    calls = [reserve(f"op-{number}-".ljust(_LONG_OP_CHARS, "x"), 5) for number in range(_LONG_RUN_CALLS)]
+    calls = [reserve(long_op(number), 5) for number in range(_LONG_RUN_CALLS)]
     return [Victim(calls[:done], calls[done], 5 * done, 5 * done + 5) for done in range(2, _LONG_RUN_CALLS)]

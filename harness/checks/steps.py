@@ -43,6 +43,11 @@ def dispatched(op: str, amount: int) -> list[Step]:
     return [reserve(op, amount), claim(op, amount)]
 
 
+def long_op(number: int) -> str:
+    """A name that fills sectors and pages quickly."""
+    return f"op-{number:03}-".ljust(100, "x")
+
+
 def by(worker: str, *steps: Step) -> list[Step]:
     return [replace(step, worker=worker) for step in steps]
 

@@ -43,4 +43,5 @@ class Access(Struct, gc=False):
     def changes_storage(self) -> bool:
         """SQLite rebuilds its -shm index from the log, so changes to that one do not count."""
         changes = self.action in CHANGES_NAMES or self.action in CHANGES_DATA or self.action == "send"
-        return changes and not self.name.endswith("-shm")
+        is_outside = bool(self.path) and self.name.startswith("/")
+        return changes and not is_outside and not self.name.endswith("-shm")

@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from harness.gate import sockets
 from harness.gate.access import CHANGES_DATA, CHANGES_NAMES, END_OF_FILE, Access, Action
@@ -25,10 +25,10 @@ def as_int(register: int) -> int:
 
 
 class Decoder:
-    """Decodes for one worker. Storage is whatever lies under `root`, and the server on `server_port`."""
+    """Decodes for one worker. Storage is whatever lies in `folders`, and the server on `server_port`."""
 
-    def __init__(self, pid: int, root: str, server_port: int | None, blind: BlindSpots) -> None:
-        self._root = root + "/"
+    def __init__(self, pid: int, folders: Iterable[str], server_port: int | None, blind: BlindSpots) -> None:
+        self._folders = [f"{folder}/" for folder in folders]
         self._server_port = server_port
         self._blind = blind
         self._only_thread: int | None = pid
@@ -207,13 +207,14 @@ class Decoder:
 
     def _name(self, path: str, action: Action) -> str:
         """What to call the file, or "" if this is no storage step."""
-        if path.startswith(self._root):
-            return path[len(self._root) :].partition("/")[2] or "the folder"
+        for folder in self._folders:
+            if f"{path}/".startswith(folder):
+                return path[len(folder) :] or "the folder"
         if not path.startswith("/") or path.startswith(_NEVER_STORAGE):
             return ""
         if path.endswith(_CODE_SUFFIXES) or "/__pycache__/" in path:
             return ""
-        if action == "read" or action in CHANGES_DATA:
+        if action in ("read", "rename", "link") or action in CHANGES_DATA:
             self._blind.used_outside(path, written=action != "read")
         # A lock file elsewhere still orders the workers.
         return path if action in ("lock", "unlock") or action in CHANGES_NAMES else ""

@@ -54,7 +54,7 @@ class Player:
                 run_stress(self.stage, self.etiquette, run.scenario.stress)
             for step in run.scenario.steps:
                 self._play_step(step)
-                if run.timed_out:
+                if run.is_over:
                     return
             self._read_store()
         finally:
@@ -87,12 +87,12 @@ class Player:
             self._insist(Step(READER, name))
 
     def _open(self, name: str) -> None:
-        if not self.stage.run.timed_out and not self._new_or_live(name).opened:
+        if not self.stage.run.is_over and not self._new_or_live(name).opened:
             self._insist(Step(name, "open"))
 
     def _insist(self, step: Step) -> None:
         """A try that failed within the recovery time says nothing, so one more follows it."""
-        if not self.stage.run.timed_out and self._drive(step, {step.worker: [step]}):
+        if not self.stage.run.is_over and self._drive(step, {step.worker: [step]}):
             self._drive(step, {step.worker: [step]})
 
     def _new_or_live(self, name: str) -> Handle:

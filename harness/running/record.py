@@ -44,6 +44,7 @@ class Run(Struct):
     notes: list[str] = []
     took_shortcut: bool = False  # a copied store, a worker used again, or a skipped recovery time
     timed_out: bool = False
+    is_over: bool = False  # a call hung or ended its own process, which settles the verdict
     began_at: float = 0.0  # in Unix seconds, on the virtual clock
     ended_at: float = 0.0
 

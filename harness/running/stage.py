@@ -150,7 +150,7 @@ class Stage:
         handle.call = self.run.events.pop(last).call
 
     def give_up(self, *handles: Handle) -> None:
-        self.run.timed_out = True
+        self.run.timed_out = self.run.is_over = True
         self.kill(*handles, status="hung")
 
     def wipe(self) -> None:
@@ -193,6 +193,7 @@ class Stage:
             case _ if handle.reached_point:
                 self.kill(handle, mishap="crashed")
             case _:
+                self.run.is_over |= handle.busy
                 self.kill(handle, status="died", mishap="died")
 
     def _finish(self, handle: Handle, status: Status, answer: Any = None, error: str = "") -> None:
@@ -208,7 +209,7 @@ class Stage:
             handle.listener = Listener(fd)
             handle.decoder = Decoder(
                 handle.worker.pid,
-                self.bench.storage.root,
+                self.bench.storage.folders.values(),
                 server.port if server else None,
                 self.run.blind_spots,
             )

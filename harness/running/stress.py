@@ -67,7 +67,7 @@ def run_stress(stage: Stage, etiquette: Etiquette, stress: Stress) -> None:
     names = [f"W{number}" for number in range(1, stress.workers + 1)]
     # With company a target may refuse or raise all it likes, so first it has to show that it works alone.
     run_freely(stage, [Lane(stage, etiquette, names[0], islice(agents.life(names[0]), _STEPS_ALONE))])
-    lanes = [Lane(stage, etiquette, name, agents.life(name)) for name in names if not stage.run.timed_out]
+    lanes = [Lane(stage, etiquette, name, agents.life(name)) for name in names if not stage.run.is_over]
     calls: list[Call] = stage.run.history.calls
     calls_seen, deadline = -1, 0.0
     while busy := [lane for lane in lanes if lane.handle.busy or lane.begin_next()]:

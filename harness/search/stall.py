@@ -28,8 +28,8 @@ def stall_once(trial: Trial, scenario: Scenario) -> None:
 def _between_check_and_record(accesses: list[Access]) -> int:
     changes = [at for at, access in enumerate(accesses) if access.changes_storage]
     last_read = max((at for at, access in enumerate(accesses) if access.action == "read"), default=None)
-    if last_read is None:  # on a server, any request may be either
-        return changes[len(changes) // 2] if changes else 0
+    if last_read is None:  # on a server, the last request commits or unlocks
+        return changes[-2] if len(changes) > 1 else 0
     return next((at for at in changes if at > last_read), changes[-1] if changes else 0)
 
 

@@ -88,6 +88,13 @@ UNSEEN = {
                 self.file = type(self.file)(__file__).with_name(name + ".json")
             def save(self, holds): self.file.write_text(__import__("json").dumps(holds))
     """,
+    ".json, outside its store": """
+        from guards import FlockRename
+        class Target(FlockRename):
+            def __init__(self, store, cap):
+                super().__init__(store, cap)
+                self.file, self.draft = self.folder.with_suffix(".json"), self.folder.with_suffix(".tmp")
+    """,
     "through shared memory": "from guard_lock_faults import SharedMemory as Target",
 }
 

@@ -128,3 +128,19 @@ class RepeatedRefund(Idempotent):
             self.database.execute("COMMIT")
             self.database.execute("BEGIN IMMEDIATE")
         return spent
+
+
+class JournalInMemory(Wallet):
+    def __init__(self, store: str, cap: int) -> None:
+        super().__init__(store, cap)
+        self.database.execute("PRAGMA journal_mode = MEMORY")
+
+    def reserve(self, op: str, amount: int) -> bool:
+        check_amount(amount)
+        with self.transaction():
+            if fits := self.exposure() + amount <= self.cap:
+                self.value("INSERT INTO holds VALUES (?, ?, 0)", op, amount)
+        return fits
+
+    def exposure(self) -> int:
+        return int(self.value("SELECT total(amount) FROM holds"))
