@@ -9,7 +9,7 @@ from budget import values
 from budget.cli.amounts import Notation
 from budget.records import Bill
 
-MAX_BILLS = 250_000  # a file is one transaction, and agents wait while it runs
+MAX_BILLS = 100_000  # a file is one transaction, which must end within the agents' timeout
 MAX_CHARS = 200_000_000
 MAX_LINES_ABOVE_HEADER = 50
 SEPARATORS = ",;\t|"

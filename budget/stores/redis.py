@@ -6,6 +6,7 @@ a dead process could leave behind. Its fields: `format`, `terms`, `calls_per_min
 """
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from redis.retry import Retry
 from budget.errors import LedgerError, UnknownFormat
 from budget.records import STATES, US_PER_S, AuditEntry, Call, Change, View, Wallet
 from budget.stores import redis_scripts
-from budget.stores.base import FORMAT_VERSION, Scan, Settings
+from budget.stores.base import FORMAT_VERSION, Scan, Settings, pause_briefly
 from budget.stores.server import ServerStore, to_json
 
 DURABLE_SETTINGS = {
@@ -129,8 +130,16 @@ class RedisStore(ServerStore):
     def _command(self, *command: str | int) -> Any:
         if self._connection is None:
             self._connect()
-        self._connection.send_command(*command)
-        return self._connection.read_response()
+        deadline = time.monotonic() + self.settings.timeout_s
+        while time.monotonic() < deadline:
+            self._connection.send_command(*command)
+            try:
+                return self._connection.read_response()
+            except redis.ResponseError as error:
+                if not str(error).startswith("BUSY "):  # another client's long script: ours did not run
+                    raise
+            pause_briefly()
+        raise self.timed_out()
 
     def _connect(self) -> None:
         # A bare connection, because redis-py's client repeats a command whose reply was lost.
@@ -154,9 +163,7 @@ class RedisStore(ServerStore):
     def _mends(self) -> list[str]:
         try:
             reply = self._command("CONFIG", "GET", *DURABLE_SETTINGS)
-        except redis.ResponseError as error:
-            if str(error).startswith("BUSY"):
-                raise
+        except redis.ResponseError:
             return ["its settings cannot be read, so allow CONFIG GET on Redis 7 or newer"]
         is_resp2 = isinstance(reply, list)  # the URL may ask for the other protocol
         actual = dict(zip(reply[::2], reply[1::2], strict=True)) if is_resp2 else reply

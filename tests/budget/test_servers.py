@@ -3,6 +3,7 @@
 import socket
 import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import psycopg
@@ -152,6 +153,29 @@ def test_redis_decides_again_when_a_rival_got_in_between(redis_server, rival, ou
         Ledger.open(url, commit_hook=lambda point: rivals and rivals.pop()(other)) as ledger,
     ):
         assert (reserve(ledger, "a"), ledger.exposure(), ledger.check()) == (outcome, exposure, [])
+
+
+def test_redis_waits_out_another_clients_long_script(redis_server):
+    url = redis_server.fresh_url()
+    with (
+        Ledger.create(url, cap=100, timeout_s=60) as patient,
+        Ledger.open(url, timeout_s=1) as impatient,
+        redis.Redis.from_url(url) as admin,
+        closing(redis.ConnectionPool.from_url(url)) as pool,
+        ThreadPoolExecutor(1) as threads,
+    ):
+        admin.config_set("busy-reply-threshold", 1)
+        pool.get_connection().send_command("EVAL", "while true do end", 0)
+        try:
+            with pytest.raises(redis.ResponseError, match="BUSY"):
+                for _ in range(10_000):
+                    admin.ping()
+            waiting = threads.submit(reserve, patient, "a")
+            with pytest.raises(LockTimeout):
+                reserve(impatient, "b")
+        finally:
+            admin.script_kill()
+        assert (waiting.result(), impatient.exposure()) == ("reserved", 60)
 
 
 def test_listings_longer_than_a_page_are_whole(server):
