@@ -18,13 +18,14 @@ def commuting_steps(run: Run, preemption: Decision) -> int:
     events = run.events[preemption.event :]
     resumed = next((n for n, event in enumerate(events) if event.worker == preemption.current), len(events))
     others = [event.access for event in events[:resumed] if event.access]
+    is_sqlite = _is_sqlite(run)
     for count, (event, following) in enumerate(pairwise(events[resumed:])):
         # A step that ends the call, or that another worker follows, changes who overlaps whom.
         if not (event.what == following.what == "step" and event.worker == following.worker):
             return count
         assert event.access and following.access
         publishes = _is_on_log(event.access) and not _is_on_log(following.access)
-        if any(_conflict(event.access, other, publishes=publishes) for other in others):
+        if any(_conflict(event.access, other, publishes=publishes, is_sqlite=is_sqlite) for other in others):
             return count
     return 0
 
@@ -40,19 +41,20 @@ def unaffected_steps(run: Run, index: int) -> int:
     last = run.events[earlier.event]
     if last.what not in ("begin", "step") or (last.access and not earlier.current):
         return 0
+    is_sqlite = _is_sqlite(run)
     for count, event in enumerate(run.events[preemption.event :]):
         if event.worker != preemption.chosen or event.what not in ("begin", "step"):
             return count
         if (
             last.access
             and event.access
-            and _conflict(last.access, event.access, publishes=_is_on_log(last.access))
+            and _conflict(last.access, event.access, publishes=_is_on_log(last.access), is_sqlite=is_sqlite)
         ):
             return count
     return 0
 
 
-def _conflict(step: Access, other: Access, *, publishes: bool) -> bool:
+def _conflict(step: Access, other: Access, *, publishes: bool, is_sqlite: bool) -> bool:
     if "sleep" in (step.action, other.action):
         return False
     if step.action in ON_SERVER or other.action in ON_SERVER:
@@ -68,9 +70,25 @@ def _conflict(step: Access, other: Access, *, publishes: bool) -> bool:
         closes = (step.action == "close") != (other.action == "close")
         return closes or step.exclusive or step.lowers or other.exclusive or other.lowers
     actions = {step.action, other.action}
-    if step.name.endswith("-shm") and "truncate" not in actions:
-        return False  # SQLite writes to that file only to make room in it
+    if is_sqlite and _commute_in_sqlite(step, other):
+        return False
     return bool(actions & CHANGES_DATA) and not actions & {*ON_LOCKS, "sync"}
+
+
+def _commute_in_sqlite(step: Access, other: Access) -> bool:
+    """SQLite writes to its index file only to make room. Outside its locks, all that it asks of a log's size
+    is whether the log is empty."""
+    actions = {step.action, other.action}
+    if step.name.endswith("-shm"):
+        return "truncate" not in actions
+    is_log = step.name.endswith(("-wal", "-journal"))
+    return is_log and actions == {"stat", "write"} and max(step.start, other.start) > 0
+
+
+def _is_sqlite(run: Run) -> bool:
+    """Known by the bytes that it locks."""
+    locks = (event.access for event in run.events if event.access and event.access.action == "lock")
+    return any(lock.start == (120 if lock.name.endswith("-shm") else 2**30) for lock in locks)
 
 
 def _is_renamed_under(step: Access, naming: Access) -> bool:

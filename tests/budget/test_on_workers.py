@@ -116,11 +116,11 @@ from pathlib import Path
 from harness.running.jobs import Jobs
 from harness.scenario.format import Scenario
 from harness.targets.spec import parse_target
-from tests.search.outcomes import _search
+from tests.search.outcomes import search_outcomes
 
 scenarios = msgspec.json.decode(sys.argv[2], type=dict[str, Scenario])
 with Jobs(parse_target(sys.argv[1], Path()), 1, 10) as jobs:
-    print(json.dumps({name: jobs.call(partial(_search, each, True))[0] for name, each in scenarios.items()}))
+    print(json.dumps({name: jobs.call(partial(search_outcomes, each, True))[0] for name, each in scenarios.items()}))
 """
 
 

@@ -46,7 +46,7 @@ def outcomes(target, scenario, *, prune=True):
     return json.loads(ended.stdout)
 
 
-def _search(scenario, prune, bench):
+def search_outcomes(scenario, prune, bench):
     scenario = races(bench.traits)[scenario] if isinstance(scenario, str) else scenario
     trial = Collector(bench)
     if any(call.fault for call in scenario.calls()):
@@ -62,4 +62,4 @@ if __name__ == "__main__":
         sys.stdin.buffer.read(), type=tuple[str, str | Scenario, bool]
     )
     with Jobs(parse_target(target, Path()), 1, 10) as jobs:
-        print(json.dumps(jobs.call(partial(_search, scenario, prune))))
+        print(json.dumps(jobs.call(partial(search_outcomes, scenario, prune))))
