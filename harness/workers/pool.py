@@ -1,5 +1,6 @@
 """The controller's side of the slots and their workers."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -98,9 +99,9 @@ class Pool:
         assert self._plan.traits
         self.traits = self._plan.traits
         if self._plan.import_in_worker:
-            os.kill(first.pid, signal.SIGTERM)  # it ends whatever the import has started
-            os.waitpid(self._slots.pop().pid, 0)
-            first.channel.close()
+            with contextlib.suppress(TimeoutError):
+                first.channel.receive(_SLOT_TIMEOUT_S)  # it ends what the import has started, then itself
+            self._slots.pop().close()
         if not own_interpreters:
             import_all(self._plan.preload)  # the standard library and drivers, once for all later slots
 

@@ -47,11 +47,12 @@ def serve(fd: int, plan: SlotPlan) -> None:
     board.replace_clocks()
     load = cache(partial(_load, plan))
     ours = set(sys.modules)
+    is_spoilt = False  # the import has left something here that no fork may inherit
     try:
         if plan.traits is None:
             with watch_import(plan.spec.folder) as effects:
                 plan.traits = load()[1]
-            plan.import_in_worker = effects.found
+            plan.import_in_worker = is_spoilt = effects.found
             plan.preload = [
                 module for module in list(sys.modules) if module not in ours and not is_targets_own(module)
             ]
@@ -61,6 +62,8 @@ def serve(fd: int, plan: SlotPlan) -> None:
     except (UsageError, Inconclusive) as error:
         channel.send(type(error).__name__, str(error))
         _stop()
+    if is_spoilt:
+        _stop()  # by itself: a signal could land on a thread that the import has started, and wake nobody
 
     def work(near: int, far: int) -> None:
         os.close(near)

@@ -120,7 +120,8 @@ from tests.search.outcomes import search_outcomes
 
 scenarios = msgspec.json.decode(sys.argv[2], type=dict[str, Scenario])
 with Jobs(parse_target(sys.argv[1], Path()), 1, 10) as jobs:
-    print(json.dumps({name: jobs.call(partial(search_outcomes, each, True))[0] for name, each in scenarios.items()}))
+    found = {name: jobs.call(partial(search_outcomes, each, True)) for name, each in scenarios.items()}
+print(json.dumps({name: endings for name, (endings, _) in found.items()}))
 """
 
 
