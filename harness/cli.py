@@ -29,9 +29,8 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         status = _complain("interrupted", "every process that the run started is gone.", 130)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try to flush again
         status = 128 + signal.SIGPIPE
-    sys.exit(status)
+    os._exit(status)  # all output is flushed as it is written, and tearing the modules down takes 10 ms
 
 
 def _run(given: argparse.Namespace) -> int:

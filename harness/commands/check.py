@@ -17,6 +17,8 @@ from harness.scenario.golden import save_golden
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
+_WORTH_MORE_JOBS = 30  # scenarios; with fewer, starting another job costs more than it saves
+
 
 def check(settings: Settings, only: list[str], output: Path | None, *, update: bool) -> int:
     spec = target_of(settings)
@@ -25,7 +27,8 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
     chosen = {names[choose(name, names, "scenario", "--only")] for name in only} or set(suite.scenarios)
     _guard_golden(suite.golden_path, output, update=update)
     golden, unpaired = ({}, {}) if update and not only else suite.expectations()
-    with Jobs(spec, settings.jobs or 1, settings.call_timeout) as jobs:
+    job_count = settings.jobs or (1 if len(chosen) < _WORTH_MORE_JOBS else None)
+    with Jobs(spec, job_count, settings.call_timeout) as jobs:
         traits = jobs.traits()
         applicable = suite.applicable(traits)
         scenarios = {name: scenario for name, scenario in applicable.items() if name in chosen}

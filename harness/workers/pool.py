@@ -95,6 +95,7 @@ class Pool:
         self.spoilt_in_a_row = 0  # workers that a run left unfit for another
         first = Slot(plan, own_interpreter=own_interpreters)
         self._slots.append(first)
+        import_all(["psutil"])  # for the final sweep, while there is nothing else to do
         self._plan = first.await_import()
         assert self._plan.traits
         self.traits = self._plan.traits
@@ -135,6 +136,8 @@ class Pool:
         self._taken -= 1
 
     def close(self) -> None:
+        for each in self._slots:
+            os.kill(each.pid, signal.SIGKILL)  # all at once, so that they end side by side
         while self._slots:
             self._slots.pop().close()
 
