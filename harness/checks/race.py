@@ -129,10 +129,16 @@ def _for_guard(traits: Traits) -> dict[str, Race]:
     return races | repeats if traits.idempotent else races
 
 
+def _is_costly(race: Race) -> bool:
+    """Those come last, so that a plainer fault shows sooner."""
+    steps = [*race.before, *(step for lane in race.lanes for step in lane)]
+    return len(race.lanes) > 2 or any(step.call == "open" or step.fault for step in steps)
+
+
 def races(traits: Traits) -> dict[str, Scenario]:
     table = _for_any_target(traits) | (_for_ledger if traits.kind == "ledger" else _for_guard)(traits)
     scenarios = {}
-    for name, race in table.items():
+    for name, race in sorted(table.items(), key=lambda item: _is_costly(item[1])):
         calls = [call for worker, lane in zip("ABC", race.lanes, strict=False) for call in by(worker, *lane)]
         if offers(traits, calls):
             scenarios[name] = story(traits, [*race.before, Step(together=calls, schedule=[])])

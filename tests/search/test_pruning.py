@@ -33,3 +33,8 @@ def test_pruning_reaches_every_outcome_of_the_plain_search(member, workload):
 def test_each_of_three_racers_gets_to_be_the_one_refused():
     endings, _ = outcomes(zoo("guards.py:FlockRename"), "three reserves")
     assert endings == [[False, True, True, 80], [True, False, True, 80], [True, True, False, 80]]
+
+
+def test_waiters_inside_postgresql_take_their_turns_in_every_order():
+    endings, _ = outcomes(zoo("guards_postgresql.py:RowLock"), "three reserves")
+    assert endings == [[False, True, True, 80], [True, False, True, 80], [True, True, False, 80]]

@@ -14,7 +14,7 @@ CORRECT = {
     "guards:AppendOnly": list(CHECKS),
     "guards:RetryLoop": ["race"],
     "guards_redis:LuaScript": GATED,
-    "guards_postgresql:RowLock": GATED,
+    "guards_postgresql:RowLock": ["crash", "faults"],
 }
 
 
