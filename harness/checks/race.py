@@ -46,6 +46,7 @@ def _for_any_target(traits: Traits) -> dict[str, Race]:
         "reserve/reserve over the cap": _race([], reserve("a", 60), reserve("b", 60)),
         "reserve/reserve over the cap, on used handles": _race(small, reserve("a", 50), reserve("b", 31)),
         "reserve/reserve up to the cap": _race(small, reserve("a", 50), reserve("b", 30)),
+        "two reserves/reserve": _race([], [reserve("x", 10), reserve("a", 50)], reserve("b", 50)),
         "first opens": _race([], [OPEN, reserve("a", 60)], [OPEN, reserve("b", 60)]),
         "open/reserve": _race(by("B", reserve("x", 10)), OPEN, reserve("b", 60)),
         "reserve/reserve after a kill": _race(

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from harness.gate import probes
-from harness.gate.access import CHANGES_DATA, CHANGES_NAMES, Access
+from harness.gate.access import CHANGES_DATA, Access
 from harness.running import mishaps
 from harness.running.disk import Disk
 from harness.running.lanes import Lane
@@ -19,6 +19,7 @@ _SILENCE_S = 0.1  # asleep for this long, outside the gate: it waits for somethi
 _SERVER_SILENCE_S = 2.0
 _RESTLESS_S = 0.25  # a helper thread that never rests is not waited for
 _SESSION_END_S = 1.0
+_SETS_FILE_TIME = CHANGES_DATA | {"create", "mkdir", "link"}
 
 
 class Actor:
@@ -35,6 +36,7 @@ class Actor:
         self._failures_left = 0
         self._last_thread = 0
         self._unfinished: Access | None = None
+        self._modified_before: float | None = None  # its file's time, if the step may set that
 
     @property
     def pending(self) -> Access | None:
@@ -114,6 +116,8 @@ class Actor:
         else:
             self.stage.log(self.handle, "step", access)
             self._unfinished = access
+            needs_stamp = self.stage.bench.board.skipped_s and access.action in _SETS_FILE_TIME
+            self._modified_before = _modified_at(access.path) if needs_stamp else None
             if self.disk:
                 self.disk.before(access)
             if access.action == "sleep" and not really_sleep:
@@ -159,10 +163,8 @@ class Actor:
             return
         if self.disk:
             self.disk.after(access)
-        if (skipped_s := self.stage.bench.board.skipped_s) and (
-            access.action in CHANGES_DATA or access.action in CHANGES_NAMES
-        ):
-            _stamp(access.path, skipped_s)
+        if self._modified_before is not None:
+            _stamp(access.path, self._modified_before, self.stage.bench.board.skipped_s)
 
     def await_session_end(self) -> None:
         """A request that was on its way may still take effect, so let it, before anyone else moves."""
@@ -196,9 +198,17 @@ def _poll(done: Callable[[], bool]) -> None:
         time.sleep(_FIRST_LOOK_S / 4)
 
 
-def _stamp(path: str, skipped_s: float) -> None:
-    """A file that was just changed gets the virtual time, or a new lock file would look stale."""
-    with contextlib.suppress(OSError):
-        status = os.lstat(path)
-        if abs(time.time() - status.st_mtime) < min(skipped_s / 2, 1.0):
-            os.utime(path, (status.st_atime, status.st_mtime + skipped_s), follow_symlinks=False)
+def _modified_at(path: str) -> float:
+    try:
+        return os.lstat(path).st_mtime
+    except OSError:
+        return 0.0
+
+
+def _stamp(path: str, modified_before: float, skipped_s: float) -> None:
+    """A file that was just changed gets the virtual time, or a new lock file would look stale. A step that
+    failed, as a try at someone else's lock file does, has changed nothing."""
+    modified = _modified_at(path)
+    if modified != modified_before and abs(time.time() - modified) < min(skipped_s / 2, 1.0):
+        with contextlib.suppress(OSError):
+            os.utime(path, (modified + skipped_s,) * 2, follow_symlinks=False)

@@ -1,5 +1,6 @@
 """Spreads tasks over job processes. Each job has a bench, and cleans up after all that ran on it."""
 
+import gc
 import os
 import pickle
 import select
@@ -104,6 +105,8 @@ def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
                 channel.send("result", pickle.dumps(pickle.loads(request[1])(bench)))
             except (UsageError, Inconclusive) as error:
                 channel.send("error", pickle.dumps(error))
+            gc.collect()
+            gc.freeze()  # what is left lives on, and need not be scanned during the next task's runs
     finally:
         family.ignore_stop_signals()
         try:
