@@ -86,7 +86,11 @@ class Trial:
             return self.observe(scenario, **options)
         if violation and violation.kind not in self.failures and self._shortcut_misled(run):
             return self.observe(scenario, **options)
-        if violation and violation.kind == "bad_input":
+        if (
+            violation
+            and violation.kind == "bad_input"
+            and not run.history.calls[violation.call or 0].bad_amount
+        ):
             return self._without_bad_amounts(scenario) or (run, violation)
         return run, violation
 
