@@ -1,11 +1,11 @@
 """Spreads tasks over job processes. Each job has a bench, and cleans up after all that ran on it."""
 
-import gc
 import os
 import pickle
 import select
 import shutil
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -93,11 +93,18 @@ def _raise_stop() -> NoReturn:
     raise _Stop
 
 
+def _report_unless_stop(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a stop that lands in a finalizer or a callback. The command then repeats it."""
+    if unraisable.exc_type is not _Stop:
+        sys.__unraisablehook__(unraisable)
+
+
 def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
     os.setpgid(0, 0)  # Ctrl-C reaches the command alone, which then stops its jobs in good order
     folder = os.path.realpath(tempfile.mkdtemp(prefix="budget-harness-", dir=_memory_folder()))
     bench = None
     try:
+        sys.unraisablehook = _report_unless_stop
         family.head_family(_raise_stop)
         bench = Bench(spec, folder, call_timeout_s)
         while (request := channel.receive())[0] == "task":
@@ -105,8 +112,6 @@ def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
                 channel.send("result", pickle.dumps(pickle.loads(request[1])(bench)))
             except (UsageError, Inconclusive) as error:
                 channel.send("error", pickle.dumps(error))
-            gc.collect()
-            gc.freeze()  # what is left lives on, and need not be scanned during the next task's runs
     finally:
         family.ignore_stop_signals()
         try:
