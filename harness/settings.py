@@ -13,7 +13,7 @@ from msgspec import Meta
 from harness.documents import suggestion
 from harness.errors import UsageError
 from harness.results import CHECKS
-from harness.targets.spec import parse_command
+from harness.targets.spec import is_file_target, parse_command
 
 PATH_OPTIONS = ("baseline", "out", "json", "junit", "html", "scenarios", "golden")
 
@@ -144,7 +144,7 @@ def _rebased(options: dict[str, Any], folder: Path, way_there: Path) -> dict[str
     """Make what is relative to the file's folder relative to where the search started."""
     rebased = options | {key: str(way_there / options[key]) for key in PATH_OPTIONS if key in options}
     target = options.get("target", "")
-    if ".py:" in f"{target.lower()}:":
+    if is_file_target(target):
         rebased["target"] = str(way_there / target)
     if "command" in options:
         words = parse_command(options["command"], folder).command

@@ -18,7 +18,7 @@ from harness.scenario.format import Scenario
 from harness.search.explore import explore
 from harness.search.trial import Trial
 from harness.settings import Settings
-from harness.targets.spec import TargetSpec, parse_command, parse_target
+from harness.targets.spec import TargetSpec, is_file_target, parse_command, parse_target
 
 FREE_RUNS = 20  # of a scenario in which chance decides the order
 
@@ -53,9 +53,7 @@ def _target(scenario: Scenario, folder: Path) -> TargetSpec:
     if scenario.found.command:
         return parse_command(shlex.join(scenario.found.command), folder)
     target = scenario.found.target or "sqlite"
-    return parse_target(
-        os.path.relpath(folder / target) if ".py:" in f"{target.lower()}:" else target, Path()
-    )
+    return parse_target(os.path.relpath(folder / target) if is_file_target(target) else target, Path())
 
 
 def _search(scenario: Scenario, trial: Trial) -> None:

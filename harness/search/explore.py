@@ -7,14 +7,14 @@ from harness.search.strikes import strike_everywhere
 from harness.search.trial import Trial
 
 
-def explore(trial: Trial, scenario: Scenario, preemptions: int = DEFAULT_PREEMPTIONS) -> None:
+def explore(trial: Trial, scenario: Scenario) -> None:
     kinds = {call.fault.kind for call in scenario.calls() if call.fault}
     if kinds == {"stall"} and _is_raced(scenario):
         stall_once(trial, scenario)
     elif kinds:
         strike_everywhere(trial, scenario)
     elif scenario.needs_gate:
-        search_schedules(trial, scenario, preemptions)
+        search_schedules(trial, scenario, DEFAULT_PREEMPTIONS)
     else:
         trial.attempt(scenario)
 

@@ -63,6 +63,11 @@ def parse_target(text: str, base: Path) -> TargetSpec:
     return TargetSpec(text, module=source, class_name=class_name or "Target", folder=os.path.abspath(base))
 
 
+def is_file_target(text: str) -> bool:
+    """Whether it is FILE.py[:Class], and so depends on the folder that it is read from."""
+    return ".py:" in f"{text.lower()}:"
+
+
 def parse_command(text: str, base: Path) -> TargetSpec:
     try:
         words = shlex.split(text)
