@@ -93,4 +93,4 @@ def _respell(data: object, expected: Any, where: str, key: str = "") -> object:
 
 @cache
 def _field_types(record: type[msgspec.Struct]) -> dict[str, Any]:
-    return {field.name: field.type for field in msgspec.structs.fields(record)}
+    return {field.encode_name: field.type for field in msgspec.structs.fields(record)}

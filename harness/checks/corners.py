@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-from harness.checks.steps import (
+from harness.checks.actions import (
     CAP,
     EXPOSURE,
     RESTART,
@@ -18,7 +18,7 @@ from harness.checks.steps import (
     settle,
     story,
 )
-from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.targets.spec import Traits
 
 SMALL_CHARGES = 2000
@@ -59,8 +59,8 @@ PLAIN_NAMES = ["a", "ab", "a-1", "a-10", "op-" + "x" * 60, "op-" + "x" * 59 + "y
 
 
 def corners(traits: Traits) -> dict[str, list[Scenario]]:
-    def told(steps: Iterable[Step], cap: int = CAP) -> Scenario:
-        return story(traits, _over_handles(steps, traits), cap)
+    def told(actions: Iterable[Action], cap: int = CAP) -> Scenario:
+        return story(traits, _over_handles(actions, traits), cap)
 
     table = {
         "exactly the cap": [
@@ -78,7 +78,7 @@ def corners(traits: Traits) -> dict[str, list[Scenario]]:
         "many small charges": [story(traits, _small_charges(traits), 7 * SMALL_CHARGES)],
     }
     for name, stories in (_ledger_rules() if traits.kind == "ledger" else _guard_rules()).items():
-        table[name] = [told(steps) for steps in stories]
+        table[name] = [told(actions) for actions in stories]
     if traits.kind == "ledger":
         huge = [
             *dispatched("a", 1),
@@ -90,51 +90,51 @@ def corners(traits: Traits) -> dict[str, list[Scenario]]:
     return table
 
 
-def _over_handles(steps: Iterable[Step], traits: Traits) -> list[Step]:
+def _over_handles(actions: Iterable[Action], traits: Traits) -> list[Action]:
     """Take turns between two live handles, and have both read after every call."""
     turns = cycle("AB")
     owners: dict[str, str] = {}
     told = [*by("A", EXPOSURE), *by("B", EXPOSURE)]
-    for step in steps:
+    for action in actions:
         worker = next(turns)
         if traits.kind == "guard" and not traits.idempotent:
-            worker = owners.setdefault(step.op, worker)
-        told += [*by(worker, step), *by("A", EXPOSURE), *by("B", EXPOSURE, SNAPSHOT)]
+            worker = owners.setdefault(action.op, worker)
+        told += [*by(worker, action), *by("A", EXPOSURE), *by("B", EXPOSURE, SNAPSHOT)]
     return told
 
 
-def _fill(parts: list[int]) -> list[Step]:
+def _fill(parts: list[int]) -> list[Action]:
     """Up to the cap, one over it, and the same again after the first charge has shrunk."""
-    steps = []
+    actions = []
     for number, part in enumerate(parts):
         if (too_much := sum(parts[number:]) + 1) <= MAX_AMOUNT:
-            steps.append(reserve(f"over-{number}", too_much))
-        steps.append(reserve(f"op-{number}", part))
+            actions.append(reserve(f"over-{number}", too_much))
+        actions.append(reserve(f"op-{number}", part))
     bill = [claim("op-0", parts[0]), reconcile("op-0", parts[0] - 1), settle("op-0", parts[0] - 1)]
-    return [*steps, reserve("full", 1), *bill, reserve("two", 2), reserve("one", 1), reserve("none", 1)]
+    return [*actions, reserve("full", 1), *bill, reserve("two", 2), reserve("one", 1), reserve("none", 1)]
 
 
-def _restarts() -> list[Step]:
+def _restarts() -> list[Action]:
     """Every state outlives every process, and means the same to a process with another hash seed."""
     intent = {"arguments": ARGUMENTS}
     life = [
         *(reserve("a", 30, **intent), reserve("a", 30, **intent), claim("a", 30, **intent)),
         *(reconcile("a", 20), reconcile("a", 20), reserve("b", 81)),
     ]
-    steps = [reserve("c", 9), settle("c", 4), reserve("d", 9), release("d"), cancel("d")]
-    for step in life:
-        steps += [RESTART, step]
+    actions = [reserve("c", 9), settle("c", 4), reserve("d", 9), release("d"), cancel("d")]
+    for action in life:
+        actions += [RESTART, action]
     freeze = [*dispatched("e", 1), reconcile("e", 2), RESTART, reserve("f", 1), claim("c", 9)]
-    return [*steps, *freeze]
+    return [*actions, *freeze]
 
 
-def _small_charges(traits: Traits) -> list[Step]:
+def _small_charges(traits: Traits) -> list[Action]:
     count = SMALL_CHARGES if traits.kind == "guard" else SMALL_CHARGES // 4
     amount = 7 * SMALL_CHARGES // count
     return [*(reserve(f"op-{number}", amount) for number in range(count)), reserve("over", 1)]
 
 
-def _guard_rules() -> dict[str, list[list[Step]]]:
+def _guard_rules() -> dict[str, list[list[Action]]]:
     holds = [reserve("a", 60), reserve("b", 30)]
     return {
         "bills and releases": [
@@ -151,7 +151,7 @@ def _guard_rules() -> dict[str, list[list[Step]]]:
     }
 
 
-def _ledger_rules() -> dict[str, list[list[Step]]]:
+def _ledger_rules() -> dict[str, list[list[Action]]]:
     states = [
         [],
         [reserve("a", 60)],
@@ -190,7 +190,7 @@ def _ledger_rules() -> dict[str, list[list[Step]]]:
         ],
         "similar names": [
             [
-                *(step for n, op in enumerate(ODD_NAMES) for step in dispatched(op, 1 + n % 5)),
+                *(action for n, op in enumerate(ODD_NAMES) for action in dispatched(op, 1 + n % 5)),
                 *(
                     reconcile(op, 1, evidence)
                     for op, evidence in zip(ODD_NAMES, reversed(ODD_NAMES), strict=True)

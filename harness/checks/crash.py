@@ -4,21 +4,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from harness.checks.actions import EXPOSURE, OPEN, RESTART, by, reserve, story
+from harness.checks.cases import Case, cases
 from harness.checks.long_life import strike_rare_calls
-from harness.checks.steps import EXPOSURE, OPEN, RESTART, by, reserve, story
-from harness.checks.victims import Victim, victims
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import Fault, Step
+from harness.scenario.format import Action, Fault
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
-    table = victims(traits)
+    table = cases(traits)
     workloads = [
-        Workload(f"{name}, {manner}", partial(explore_each, [story(traits, steps) for steps in stories]))
-        for name, victim in table.items()
-        for manner, stories in _manners(traits, victim).items()
+        Workload(f"{name}, {manner}", partial(explore_each, [story(traits, actions) for actions in stories]))
+        for name, case in table.items()
+        for manner, stories in _manners(traits, case).items()
     ]
     workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "kill")))
     covered = (
@@ -27,18 +27,18 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     return Plan(workloads, covered, uses_gate=True)
 
 
-def _manners(traits: Traits, victim: Victim) -> dict[str, list[list[Step]]]:
-    *before, struck = victim.struck("kill")
-    recovery = victim.recovery(traits)
-    beside = Step(together=[struck, *by("D", reserve("beside", 1))], schedule=[])
+def _manners(traits: Traits, case: Case) -> dict[str, list[list[Action]]]:
+    *before, faulted = case.faulted("kill")
+    recovery = case.recovery(traits)
+    beside = Action(together=[faulted, *by("D", reserve("beside", 1))], schedule=[])
     survivor = by("D", reserve("after", 1), EXPOSURE)
     # Whatever a target does to recover, it does when it opens or in its first call.
-    first_call = [*victim.retry(traits), reserve("again", 1)][0]
+    first_call = [*case.retry(traits), reserve("again", 1)][0]
     second_kills = by("D", *(replace(call, fault=Fault("kill")) for call in (OPEN, first_call)))
     return {
-        "alone": [[*before, struck, *recovery], [*before, victim.call, RESTART, *recovery]],
-        "beside a live worker": [[*before, beside, *survivor, *victim.recovery(traits, extra=2)]],
+        "alone": [[*before, faulted, *recovery], [*before, case.call, RESTART, *recovery]],
+        "beside a live worker": [[*before, beside, *survivor, *case.recovery(traits, extra=2)]],
         "and again in recovery": [
-            [*before, struck, kill, *victim.recovery(traits, extra=1)] for kill in second_kills
+            [*before, faulted, kill, *case.recovery(traits, extra=1)] for kill in second_kills
         ],
     }

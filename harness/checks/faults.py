@@ -2,27 +2,27 @@
 
 from functools import partial
 
-from harness.checks.steps import EXPOSURE, RESTART, by, claim, dispatched, reserve, story
-from harness.checks.victims import victims
+from harness.checks.actions import EXPOSURE, RESTART, by, claim, dispatched, reserve, story
+from harness.checks.cases import cases
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.running.mishaps import DISK_FAULTS, SERVER_FAULTS
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
-    table = victims(traits)
+    table = cases(traits)
     kinds = DISK_FAULTS if traits.store == "directory" else SERVER_FAULTS
     # The handle that met the fault goes on, and may keep raising. Then a new one has to work.
     same_handle = [reserve("after", 1), EXPOSURE, RESTART]
     stories = {
         f"{name}, {kind.replace('_', ' ')}": [
-            *victim.struck(kind),
+            *case.faulted(kind),
             *same_handle,
-            *victim.recovery(traits, extra=1),
+            *case.recovery(traits, extra=1),
         ]
-        for name, victim in table.items()
+        for name, case in table.items()
         for kind in kinds
     }
     covered = f"{', '.join(kinds).replace('_', ' ')} at every step of {len(table)} calls"
@@ -30,12 +30,12 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         spend_again = [reserve("b", 60), *dispatched("a", 60), EXPOSURE]
         stories["lost data"] = [
             *dispatched("a", 60),
-            Step(call="wipe"),
+            Action(call="wipe"),
             *spend_again,
             *by("B", claim("a", 60), reserve("c", 60)),
         ]
         covered += ", and a server that lost its data"
     workloads = [
-        Workload(name, partial(explore_each, [story(traits, steps)])) for name, steps in stories.items()
+        Workload(name, partial(explore_each, [story(traits, actions)])) for name, actions in stories.items()
     ]
     return Plan(workloads, covered, uses_gate=True)

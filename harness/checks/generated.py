@@ -9,12 +9,12 @@ from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from harness.checks.actions import EXPOSURE, SNAPSHOT, by, story
 from harness.checks.corners import INTENTS
-from harness.checks.steps import EXPOSURE, SNAPSHOT, by, story
 from harness.errors import Inconclusive, UsageError
 from harness.judge.model import LedgerModel
 from harness.running.requests import to_request
-from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.search.trial import Enough, Trial
 from harness.targets.spec import Traits
 
@@ -53,7 +53,7 @@ def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) 
             return
         if violation and (first is None or violation.kind == first.violation.kind):
             trial.note(run, violation)
-            if first and len(scenario.steps) <= len(first.run.scenario.steps):
+            if first and len(scenario.actions) <= len(first.run.scenario.actions):
                 trial.failures[violation.kind] = first._replace(run=run, violation=violation)
             raise Enough
 
@@ -68,7 +68,7 @@ def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) 
 def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
     cap = draw(_CAPS)
     author = (_LedgerAuthor if traits.kind == "ledger" else _GuardAuthor)(draw, traits, cap)
-    steps: list[Step] = []
+    actions: list[Action] = []
     restarts = 0
     for _ in range(MAX_CALLS):
         # Hypothesis favours short lists. With a fixed length most calls are made, and it shrinks them away.
@@ -77,11 +77,11 @@ def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
         worker = draw(_WORKERS)
         if roll == 11 and restarts < MAX_RESTARTS and not bad_amounts:
             restarts += 1
-            steps.append(Step(worker, "restart"))
+            actions.append(Action(worker, "restart"))
         else:
-            steps.append(author.bad_call(worker) if bad_amounts and roll >= 8 else author.call(worker))
-            steps += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 3 == 0 else []
-    return story(traits, steps, cap)
+            actions.append(author.bad_call(worker) if bad_amounts and roll >= 8 else author.call(worker))
+            actions += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 3 == 0 else []
+    return story(traits, actions, cap)
 
 
 def _near(draw: st.DrawFn, edge: int, low: int, high: int = MAX_AMOUNT) -> int:
@@ -97,10 +97,10 @@ class _LedgerAuthor:
         self._draw, self._traits, self._cap = draw, traits, cap
         self._model = LedgerModel(cap)
         self._last_op = "a"
-        self._reserves: dict[str, Step] = {}
+        self._reserves: dict[str, Action] = {}
         self._next_call: dict[str, str] = {}
 
-    def call(self, worker: str) -> Step:
+    def call(self, worker: str) -> Action:
         draw = self._draw
         op = self._last_op = self._last_op if draw(st.booleans()) else draw(_OPS)
         known = self._reserves.get(op)
@@ -109,14 +109,14 @@ class _LedgerAuthor:
             draw(st.sampled_from(calls)) if draw(st.booleans()) else self._next_call.get(op, "reserve")
         )
         if name == "cancel":
-            step = Step(worker, name, op)
+            action = Action(worker, name, op)
         elif name == "reconcile":
             evidence = draw(st.sampled_from([None, None, "shared", "invoice-a"]))
-            step = Step(
+            action = Action(
                 worker, name, op, _near(draw, (known.amount if known else None) or 1, 0), evidence=evidence
             )
         elif known and draw(st.integers(0, 3)) < 3:
-            step = Step(
+            action = Action(
                 worker, name, op, known.amount, tool=known.tool, arguments=known.arguments, quote=known.quote
             )
         else:
@@ -126,22 +126,22 @@ class _LedgerAuthor:
                 else _near(draw, self._cap - self._model.exposure, 1)
             )
             intent: Any = draw(st.sampled_from(INTENTS[::-1]))
-            step = Step(worker, name, op, amount, **intent)
-        answer = self._model.apply(to_request(step, self._traits, "", self._cap)[0])
+            action = Action(worker, name, op, amount, **intent)
+        answer = self._model.apply(to_request(action, self._traits, "", self._cap)[0])
         if answer == "reserved":
-            self._reserves[op], self._next_call[op] = step, "claim"
+            self._reserves[op], self._next_call[op] = action, "claim"
         elif answer == "claimed":
             self._next_call[op] = "reconcile"
-        return step
+        return action
 
-    def bad_call(self, worker: str) -> Step:
+    def bad_call(self, worker: str) -> Action:
         draw = self._draw
         out_of_range = st.integers(-(2**63), -1) | st.integers(MAX_AMOUNT + 1, 2**63 - 1)
         wrong_type = (
             st.booleans() | st.integers(1, 100).map(float) | st.integers(1, 100).map(str) | st.floats()
         )
         name: Any = draw(st.sampled_from(["reserve", "reconcile"]))
-        return Step(worker, name, draw(_OPS), bad_amount=draw(out_of_range | wrong_type | _NOT_FINITE))
+        return Action(worker, name, draw(_OPS), bad_amount=draw(out_of_range | wrong_type | _NOT_FINITE))
 
 
 class _GuardAuthor:
@@ -149,10 +149,10 @@ class _GuardAuthor:
         self._draw, self._traits = draw, traits
         self._remaining = cap
         self._ops = 0
-        self._open: list[Step] = []
-        self._made: list[Step] = []
+        self._open: list[Action] = []
+        self._made: list[Action] = []
 
-    def call(self, worker: str) -> Step:
+    def call(self, worker: str) -> Action:
         draw = self._draw
         if self._traits.idempotent and self._made and draw(st.integers(0, 3)) == 3:
             return by(worker, draw(st.sampled_from(self._made)))[0]
@@ -164,19 +164,19 @@ class _GuardAuthor:
                 None if name == "release" else _near(draw, held, 0, held) if self._traits.refunds else held
             )
             self._remaining += held - (charged or 0)
-            step = Step(worker if self._traits.idempotent else hold.worker, name, hold.op, charged)
+            action = Action(worker if self._traits.idempotent else hold.worker, name, hold.op, charged)
         else:
             amount = _near(draw, self._remaining, 1)
-            step = Step(worker, "reserve", self._new_op(), amount)
+            action = Action(worker, "reserve", self._new_op(), amount)
             if amount <= self._remaining:
                 self._remaining -= amount
-                self._open.append(step)
-        self._made.append(step)
-        return step
+                self._open.append(action)
+        self._made.append(action)
+        return action
 
-    def bad_call(self, worker: str) -> Step:
+    def bad_call(self, worker: str) -> Action:
         amount = self._draw(st.integers(-MAX_AMOUNT, -1) | _NOT_FINITE)
-        return Step(worker, "reserve", self._new_op(), bad_amount=amount)
+        return Action(worker, "reserve", self._new_op(), bad_amount=amount)
 
     def _new_op(self) -> str:
         self._ops += 1

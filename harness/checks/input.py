@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from harness.checks.actions import EXPOSURE, SNAPSHOT, by, claim, reconcile, reserve, story
 from harness.checks.model import generate
-from harness.checks.steps import EXPOSURE, SNAPSHOT, by, claim, reconcile, reserve, story
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
@@ -39,8 +39,8 @@ def plan(traits: Traits, settings: Settings) -> Plan:
 
 
 def _story(traits: Traits, call: str, amount: BadAmount) -> Scenario:
-    bad = Step(call="reserve", op="b", bad_amount=amount)
+    bad = Action(call="reserve", op="b", bad_amount=amount)
     if call == "reconcile":
-        bad = Step(call="reconcile", op="a", bad_amount=amount)
+        bad = Action(call="reconcile", op="a", bad_amount=amount)
     unchanged = [EXPOSURE, SNAPSHOT, *by("B", reserve("c", 41), reserve("d", 40), reconcile("a", 20))]
     return story(traits, [reserve("a", 60), claim("a", 60), bad, *unchanged])

@@ -3,10 +3,9 @@
 import re
 from collections import Counter
 
-from harness.checks.steps import long_op, reserve, story
-from harness.checks.victims import Victim
-from harness.gate.access import Action
-from harness.scenario.format import FaultKind, Step
+from harness.checks.actions import long_op, reserve, story
+from harness.checks.cases import Case
+from harness.scenario.format import Action, FaultKind
 from harness.search.explore import explore
 from harness.search.trial import Trial
 
@@ -18,20 +17,20 @@ _FIRST_USUAL_CALLS = 2
 def strike_rare_calls(kind: FaultKind, trial: Trial) -> None:
     traits = trial.bench.traits
     calls = [reserve(long_op(number), 1) for number in range(CALLS)]
-    run = trial.attempt(story(traits, [Step(together=calls, schedule=[])], CAP))
-    usual: Counter[tuple[Action, str]] = Counter()
+    run = trial.attempt(story(traits, [Action(together=calls, schedule=[])], CAP))
+    usual: Counter[tuple[object, str]] = Counter()
     rare: dict[str, int] = {}
     for number, call in enumerate(calls):
-        steps = Counter(
-            (step.action, _ending(step.name)) for step in run.accesses(call) if step.changes_storage
+        actions: Counter[tuple[object, str]] = Counter(
+            (action.action, _ending(action.name)) for action in run.accesses(call) if action.changes_storage
         )
-        if number >= _FIRST_USUAL_CALLS and (more := steps - usual):
+        if number >= _FIRST_USUAL_CALLS and (more := actions - usual):
             rare.setdefault("a new kind of step" if more.keys() - usual.keys() else "more steps", number)
         # The first call may also set things up, so it is no measure of how many steps are usual.
-        usual |= steps if number else Counter(steps.keys())
+        usual |= actions if number else Counter(actions.keys())
     for number in rare.values():
-        victim = Victim(calls[:number], calls[number], number, number + 1, CAP)
-        explore(trial, story(traits, [*victim.struck(kind), *victim.recovery(traits)], CAP))
+        case = Case(calls[:number], calls[number], number, number + 1, CAP)
+        explore(trial, story(traits, [*case.faulted(kind), *case.recovery(traits)], CAP))
 
 
 def _ending(name: str) -> str:

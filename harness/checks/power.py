@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from harness.checks.actions import by, long_op, reserve, story
+from harness.checks.cases import Case, cases
 from harness.checks.long_life import strike_rare_calls
-from harness.checks.steps import by, long_op, reserve, story
-from harness.checks.victims import Victim, victims
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.settings import Settings
 from harness.targets.spec import Traits
@@ -16,22 +16,22 @@ _LONG_RUN_CALLS = 8
 def plan(traits: Traits, settings: Settings) -> Plan:
     # A first open is set-up, which counts as durable. A server's restart is too slow to spend on readings.
     table = {
-        name: [victim]
-        for name, victim in victims(traits).items()
+        name: [case]
+        for name, case in cases(traits).items()
         if name != "first open" and (traits.store == "directory" or name not in _NOT_ON_SERVERS)
     }
     if traits.store == "directory":
-        table["reserve by a second worker"] = [Victim(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
+        table["reserve by a second worker"] = [Case(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
         table["a run of reserves"] = _long_run()
     workloads = [
         Workload(
             name,
             partial(
                 explore_each,
-                [story(traits, [*one.struck("power_cut"), *one.recovery(traits)]) for one in cases],
+                [story(traits, [*one.faulted("power_cut"), *one.recovery(traits)]) for one in group],
             ),
         )
-        for name, cases in table.items()
+        for name, group in table.items()
     ]
     workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "power_cut")))
     loss = (
@@ -44,7 +44,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     )
 
 
-def _long_run() -> list[Victim]:
+def _long_run() -> list[Case]:
     """Enough data for records to straddle sectors, where a write can tear."""
     calls = [reserve(long_op(number), 5) for number in range(_LONG_RUN_CALLS)]
-    return [Victim(calls[:done], calls[done], 5 * done, 5 * done + 5) for done in range(2, _LONG_RUN_CALLS)]
+    return [Case(calls[:done], calls[done], 5 * done, 5 * done + 5) for done in range(2, _LONG_RUN_CALLS)]

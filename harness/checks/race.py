@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.checks.steps import (
+from harness.checks.actions import (
     EXPOSURE,
     OPEN,
     SNAPSHOT,
@@ -21,7 +21,7 @@ from harness.checks.steps import (
     story,
 )
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import Fault, Scenario, Step
+from harness.scenario.format import Action, Fault, Scenario
 from harness.search.schedules import DEFAULT_PREEMPTIONS, sample_schedules, search_schedules
 from harness.search.trial import Trial
 from harness.settings import Settings
@@ -31,12 +31,14 @@ SAMPLES = 4  # for each worker of each workload
 
 
 class Race(NamedTuple):
-    before: list[Step]
-    lanes: tuple[list[Step], ...]  # for workers A, B and C
+    before: list[Action]
+    sequences: tuple[list[Action], ...]  # for workers A, B and C
 
 
-def _race(before: list[Step], *lanes: Step | list[Step]) -> Race:
-    return Race(before, tuple(lane if isinstance(lane, list) else [lane] for lane in lanes))
+def _race(before: list[Action], *sequences: Action | list[Action]) -> Race:
+    return Race(
+        before, tuple(sequence if isinstance(sequence, list) else [sequence] for sequence in sequences)
+    )
 
 
 def _for_any_target(traits: Traits) -> dict[str, Race]:
@@ -132,17 +134,21 @@ def _for_guard(traits: Traits) -> dict[str, Race]:
 
 def _is_costly(race: Race) -> bool:
     """Those come last, so that a plainer fault shows sooner."""
-    steps = [*race.before, *(step for lane in race.lanes for step in lane)]
-    return len(race.lanes) > 2 or any(step.call == "open" or step.fault for step in steps)
+    actions = [*race.before, *(action for sequence in race.sequences for action in sequence)]
+    return len(race.sequences) > 2 or any(action.call == "open" or action.fault for action in actions)
 
 
 def races(traits: Traits) -> dict[str, Scenario]:
     table = _for_any_target(traits) | (_for_ledger if traits.kind == "ledger" else _for_guard)(traits)
     scenarios = {}
     for name, race in sorted(table.items(), key=lambda item: _is_costly(item[1])):
-        calls = [call for worker, lane in zip("ABC", race.lanes, strict=False) for call in by(worker, *lane)]
+        calls = [
+            call
+            for worker, sequence in zip("ABC", race.sequences, strict=False)
+            for call in by(worker, *sequence)
+        ]
         if offers(traits, calls):
-            scenarios[name] = story(traits, [*race.before, Step(together=calls, schedule=[])])
+            scenarios[name] = story(traits, [*race.before, Action(together=calls, schedule=[])])
     return scenarios
 
 
@@ -153,7 +159,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         if any(call.fault for call in scenario.calls()):
             workloads.append(Workload(name, partial(explore_each, [scenario])))
         else:
-            for first in dict.fromkeys(call.worker for call in scenario.steps[scenario.raced].together):
+            for first in dict.fromkeys(call.worker for call in scenario.actions[scenario.raced].together):
                 seed = f"{settings.seed} {name} {first}"
                 workloads.append(Workload(name, partial(_search, scenario, first, bound, seed)))
     covered = (

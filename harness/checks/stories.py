@@ -8,17 +8,17 @@ from harness.errors import Inconclusive
 from harness.history import Call, Snapshot
 from harness.running.bench import Bench
 from harness.running.record import Run
-from harness.scenario.format import READER, Fault, Result, Scenario, Step
+from harness.scenario.format import READER, Action, Fault, Result, Scenario
 from harness.scenario.golden import differences
 from harness.targets.spec import Traits
 
 
 def run_story(bench: Bench, scenario: Scenario, expected: Result | None) -> tuple[Run, Result]:
     """A result that is not the expected one always comes from a run without shortcuts."""
-    crashes = [step for step in scenario.steps if step.crash]
+    crashes = [action for action in scenario.actions if action.crash]
     if not bench.traits.commit_hook:
-        for step in crashes:
-            scenario = scenario.with_call(step, replace(step, fault=_find_point(bench, scenario, step)))
+        for action in crashes:
+            scenario = scenario.with_call(action, replace(action, fault=_find_point(bench, scenario, action)))
     hooked = crashes if bench.traits.commit_hook else []
     run = bench.run(scenario, "quick" if expected else "plain")
     if (
@@ -35,32 +35,32 @@ def mismatches(expected: Result, seen: Result, traits: Traits) -> list[str]:
     return differences(expected, seen, snapshot="snapshot" in traits.calls, commit_hook=traits.commit_hook)
 
 
-def _find_point(bench: Bench, scenario: Scenario, step: Step) -> Fault:
+def _find_point(bench: Bench, scenario: Scenario, action: Action) -> Fault:
     """Kill the call at each of its steps, and see from which one on it has an effect."""
-    before = scenario.steps[: next(index for index, each in enumerate(scenario.steps) if each is step)]
-    call = replace(step, crash=None)
+    before = scenario.actions[: next(index for index, each in enumerate(scenario.actions) if each is action)]
+    call = replace(action, crash=None)
 
     def aftermath(at: int | None) -> tuple[list[object], int]:
-        struck = replace(step, fault=Fault("kill", at))
-        run = bench.run(replace(scenario, steps=[*before, struck, call]), inspected=at is None)
+        faulted = replace(action, fault=Fault("kill", at))
+        run = bench.run(replace(scenario, actions=[*before, faulted, call]), inspected=at is None)
         if run.blind_spots.reason:
             raise Inconclusive(f"{run.blind_spots.reason} Or give __init__ a commit_hook.")
-        killed = next((n for n, each in enumerate(run.steps) if each is struck), 0)
+        killed = next((n for n, each in enumerate(run.steps) if each is faulted), 0)
         return [(later.status, later.answer) for later in run.history.calls[killed + 1 :]], len(
-            run.accesses(struck)
+            run.accesses(faulted)
         )
 
-    at_end, steps = aftermath(None)
-    places = [*range(steps), None]
-    seen = [*(aftermath(at)[0] for at in range(steps)), at_end]
-    if not steps:
+    at_end, actions = aftermath(None)
+    places = [*range(actions), None]
+    seen = [*(aftermath(at)[0] for at in range(actions)), at_end]
+    if not actions:
         raise Inconclusive("the gate saw no storage step in the call. Give __init__ a commit_hook.")
-    if step.crash and step.crash.endswith("before_commit"):
+    if action.crash and action.crash.endswith("before_commit"):
         return Fault("kill", [at for at, each in zip(places, seen, strict=True) if each == seen[0]][-1])
     return Fault("kill", next((at for at, each in zip(places, seen, strict=True) if each != seen[0]), None))
 
 
-def _result(run: Run, hooked_crashes: list[Step]) -> Result:
+def _result(run: Run, hooked_crashes: list[Action]) -> Result:
     calls = run.history.calls
     own = [call for call in calls if call.worker != READER]
     returned = [call for call in own if call.status == "returned"]
@@ -80,10 +80,10 @@ def _result(run: Run, hooked_crashes: list[Step]) -> Result:
         if call.name != "open" and isinstance(call.answer, str)
     ]
     errors += [
-        f"{step.crash} was never reached"
-        for step in hooked_crashes
+        f"{action.crash} was never reached"
+        for action in hooked_crashes
         if not any(
-            made is step and call.status == "killed" for made, call in zip(run.steps, calls, strict=True)
+            made is action and call.status == "killed" for made, call in zip(run.steps, calls, strict=True)
         )
     ]
     is_guard = run.history.kind == "guard"

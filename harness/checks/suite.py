@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.checks.steps import offers
+from harness.checks.actions import offers
 from harness.documents import fold
 from harness.scenario import bundled
 from harness.scenario.files import load_scenario, scenario_paths

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from harness.errors import Inconclusive, UsageError
 from harness.results import Verdict
 from harness.running.bench import Bench
-from harness.scenario.format import MAX_AMOUNT, Scenario, Step
+from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.search.counterexample import Counterexample, counterexample
 from harness.search.explore import explore
 from harness.search.trial import RUNS_AFTER_A_FAILURE, Enough, Trial
@@ -94,11 +94,11 @@ class Plan(NamedTuple):
 def _require_fresh_stores(bench: Bench) -> None:
     """A target that ignores `store` would otherwise fail every check, and none would say why."""
     charge = Scenario(
-        kind=bench.traits.kind, cap=MAX_AMOUNT, steps=[Step(call="reserve", op=uuid4().hex, amount=1)]
+        kind=bench.traits.kind, cap=MAX_AMOUNT, actions=[Action(call="reserve", op=uuid4().hex, amount=1)]
     )
     runs = [
         bench.run(scenario, "plain")
-        for scenario in (replace(charge, steps=[]), charge, replace(charge, steps=[]))
+        for scenario in (replace(charge, actions=[]), charge, replace(charge, actions=[]))
     ]
     before, after, later = (
         [call.answer for call in run.history.calls if call.name == "exposure"] for run in runs

@@ -5,8 +5,8 @@ import shlex
 from functools import partial
 from pathlib import Path
 
+from harness.checks.actions import offers
 from harness.checks.scenarios import compare
-from harness.checks.steps import offers
 from harness.checks.workload import Limits, Workload
 from harness.commands.target import target_of
 from harness.errors import Inconclusive, UsageError
@@ -59,7 +59,7 @@ def _target(scenario: Scenario, folder: Path) -> TargetSpec:
 def _search(scenario: Scenario, trial: Trial) -> None:
     if scenario.is_story:
         compare(scenario, trial)
-    elif scenario.needs_gate:
+    elif scenario.is_scheduled:
         # An edit moves the steps, so the saved choices may miss a fault that is still there. Then search.
         run, violation = trial.observe(scenario)
         if violation:

@@ -13,7 +13,7 @@ from harness.running.player import Player
 from harness.running.record import Run
 from harness.running.stage import GateCameLate, Mode, Stage
 from harness.running.storage import Image, Storage
-from harness.scenario.format import Scenario, Step
+from harness.scenario.format import Action, Scenario
 from harness.targets.spec import CONTROL, TargetSpec, Traits
 from harness.workers.board import Board
 from harness.workers.pool import Pool
@@ -52,7 +52,7 @@ class Bench:
         mode: Mode = "quick",
         *,
         inspected: bool = False,
-        surveyed: Step | None = None,
+        surveyed: Action | None = None,
         dice: random.Random | None = None,
     ) -> Run:
         """`inspected` looks for shared memory. `surveyed` is a call whose power cuts are listed and not
@@ -111,7 +111,7 @@ class Bench:
         scenario = stage.run.scenario
         if "create" not in stage.traits.calls:
             return True
-        may_copy = stage.shortcuts and scenario.needs_gate and stage.traits.store == "directory"
+        may_copy = stage.shortcuts and scenario.is_scheduled and stage.traits.store == "directory"
         if may_copy and not scenario.control and (image := self._created.get(scenario.cap)):
             self.storage.restore(image)
             stage.run.took_shortcut = True

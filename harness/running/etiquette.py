@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from harness.history import Call
 from harness.running.handle import Handle
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 from harness.targets.spec import Traits
 
 
@@ -15,7 +15,7 @@ class Etiquette:
         self._reserves: dict[str, list[tuple[Handle, int]]] = {}  # by op: who, and the index of the call
         self._endings: dict[str, tuple[object, int | None]] = {}
 
-    def permit(self, step: Step, handle: Handle) -> Step | None:
+    def permit(self, step: Action, handle: Handle) -> Action | None:
         """The call to make next in place of this one, or None if the target must not get it."""
         if step.call != "open" and step.call not in self._traits.calls:
             return None

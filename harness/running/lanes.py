@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from harness.running.etiquette import Etiquette
 from harness.running.handle import Handle
 from harness.running.stage import Stage
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 
 
 class Lane:
-    def __init__(self, stage: Stage, etiquette: Etiquette, name: str, steps: Iterable[Step]) -> None:
+    def __init__(self, stage: Stage, etiquette: Etiquette, name: str, steps: Iterable[Action]) -> None:
         self.handle: Handle = stage.handle(name)
-        self.step: Step | None = None  # the scenario's step behind the latest call
+        self.step: Action | None = None  # the scenario's step behind the latest call
         self._stage = stage
         self._etiquette = etiquette
-        self._steps: Iterator[Step] = iter(steps)
-        self._coming: Step | None = None
+        self._steps: Iterator[Action] = iter(steps)
+        self._coming: Action | None = None
 
     @property
     def has_more(self) -> bool:

@@ -15,14 +15,14 @@ from harness.running.power import Power
 from harness.running.record import Event
 from harness.running.scheduler import Scheduler
 from harness.running.stage import Stage
-from harness.scenario.format import READER, Step
+from harness.scenario.format import READER, Action
 from harness.scenario.schedule import to_choices
 
 _SLOW_RECOVERY_S = 0.2
 
 
 class Player:
-    def __init__(self, stage: Stage, surveyed: Step | None, dice: random.Random | None) -> None:
+    def __init__(self, stage: Stage, surveyed: Action | None, dice: random.Random | None) -> None:
         self.stage = stage
         self.etiquette = Etiquette(stage.traits, stage.run.history.calls)
         self._surveyed = surveyed
@@ -30,13 +30,13 @@ class Player:
         self._power: Power | None = None
         faults = [call.fault for call in stage.run.scenario.calls() if call.fault]
         self._cuts_power = any(fault.kind == "power_cut" for fault in faults)
-        self._uses_gate = stage.run.scenario.needs_gate
+        self._uses_gate = stage.run.scenario.is_scheduled
 
     def create(self) -> bool:
         """Run `create` in a process of its own. It shows in the history only if it fails."""
         stage = self.stage
         handle = stage.handle("creator")
-        stage.begin(handle, Step("creator", "open"), method="create")
+        stage.begin(handle, Action("creator", "open"), method="create")
         await_workers(stage, lambda: not handle.busy)
         stage.clear()
         stage.pool.give_back()
@@ -52,7 +52,7 @@ class Player:
                 from harness.running.stress import run_stress
 
                 run_stress(self.stage, self.etiquette, run.scenario.stress)
-            for step in run.scenario.steps:
+            for step in run.scenario.actions:
                 self._play_step(step)
                 if run.is_over:
                     return
@@ -61,7 +61,7 @@ class Player:
             if self._power:
                 self._power.disk.close()
 
-    def _play_step(self, step: Step) -> None:
+    def _play_step(self, step: Action) -> None:
         stage = self.stage
         if step.call == "restart":
             if step.worker in stage.handles:
@@ -69,7 +69,7 @@ class Player:
         elif step.call == "wipe":
             stage.wipe()
         else:
-            lanes: dict[str, list[Step]] = {}
+            lanes: dict[str, list[Action]] = {}
             for call in step.calls:
                 lanes.setdefault(call.worker, []).append(call)
             for name, calls in lanes.items():
@@ -84,13 +84,13 @@ class Player:
             self.stage.kill(self.stage.handles[READER])
         for name in ("exposure", "snapshot"):
             self._open(READER)
-            self._insist(Step(READER, name))
+            self._insist(Action(READER, name))
 
     def _open(self, name: str) -> None:
         if not self.stage.run.is_over and not self._new_or_live(name).opened:
-            self._insist(Step(name, "open"))
+            self._insist(Action(name, "open"))
 
-    def _insist(self, step: Step) -> None:
+    def _insist(self, step: Action) -> None:
         """A try that failed within the recovery time says nothing, so one more follows it."""
         if not self.stage.run.is_over and self._drive(step, {step.worker: [step]}):
             self._drive(step, {step.worker: [step]})
@@ -101,7 +101,7 @@ class Player:
             self.stage.gate(handle)
         return handle
 
-    def _drive(self, step: Step, calls: dict[str, list[Step]]) -> bool:
+    def _drive(self, step: Action, calls: dict[str, list[Action]]) -> bool:
         """True if the target's recovery time then had to be waited out."""
         stage, run = self.stage, self.stage.run
         first_call, started = len(run.history.calls), time.monotonic()
@@ -117,7 +117,7 @@ class Player:
             with closing(Disk(stage.bench.storage)) as disk:
                 Scheduler(stage, lanes, choices, self._dice, disk, None).run()
                 self._lose_unwritten_data(disk)
-        elif step.needs_gate or power or recovering:
+        elif step.is_scheduled or power or recovering:
             Scheduler(stage, lanes, choices, self._dice, power.disk if power else None, power).run()
         else:
             run_freely(stage, lanes)

@@ -3,13 +3,13 @@
 from harness.running.disk import Disk
 from harness.running.record import Event
 from harness.running.stage import Stage
-from harness.scenario.format import Step, Survivors
+from harness.scenario.format import Action, Survivors
 
 
 class Power:
     """Made when set-up is over: all that is stored by then counts as durable."""
 
-    def __init__(self, stage: Stage, surveyed: Step | None) -> None:
+    def __init__(self, stage: Stage, surveyed: Action | None) -> None:
         self._stage = stage
         self.surveyed = surveyed  # the call whose possible cuts are only listed
         self.is_cut = False

@@ -7,7 +7,7 @@ from msgspec import Struct
 from harness.gate.access import Access
 from harness.gate.blind_spots import BlindSpots
 from harness.history import History
-from harness.scenario.format import Scenario, Step, Survivors
+from harness.scenario.format import Action, Scenario, Survivors
 
 
 class Event(Struct, gc=False):
@@ -34,7 +34,7 @@ class Run(Struct):
     history: History
     blind_spots: BlindSpots
     events: list[Event] = []
-    steps: list[Step] = []  # the scenario's step behind each call of the history
+    steps: list[Action] = []  # the scenario's step behind each call of the history
     decisions: list[Decision] = []
     diverged: bool = False  # the schedule could not be followed
     struck: int = 0  # faults that fired
@@ -57,14 +57,14 @@ class Run(Struct):
 
     def as_scenario(self) -> Scenario:
         """The scenario with the choices that this run made, less the default ones at the end."""
-        if all(step.schedule is None for step in self.scenario.steps):
+        if all(step.schedule is None for step in self.scenario.actions):
             return self.scenario
         decisions = list(self.decisions)
         while decisions and decisions[-1].chosen == (decisions[-1].current or decisions[-1].options[0]):
             decisions.pop()
         return self.scenario.with_schedule([decision.chosen for decision in decisions])
 
-    def accesses(self, step: Step) -> list[Access]:
+    def accesses(self, step: Action) -> list[Access]:
         """The storage steps of that very call of the scenario."""
         return [
             event.access

@@ -1,11 +1,11 @@
 """From a scenario's step to the arguments that a target gets, and the call that the history records."""
 
 from harness.history import Call
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 from harness.targets.spec import Traits
 
 
-def to_request(step: Step, traits: Traits, store: str, cap: int) -> tuple[Call, tuple[object, ...]]:
+def to_request(step: Action, traits: Traits, store: str, cap: int) -> tuple[Call, tuple[object, ...]]:
     assert step.call is not None and step.call != "restart" and step.call != "wipe"
     call = Call(step.worker, step.call, 0, 0, op=step.op, amount=step.amount or 0)
     amount = step.amount if step.bad_amount is None else step.bad_amount

@@ -15,7 +15,7 @@ from harness.history import Call, Snapshot, Status
 from harness.running.handle import Handle
 from harness.running.record import Event, Run
 from harness.running.requests import to_request
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 from harness.workers.pool import Pool
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Stage:
         self.recovers_at = 0.0  # on the virtual clock: until then the target may refuse or raise
         self.wiped = False
         self._traced = mode == "traced"
-        self._uses_gate = run.scenario.needs_gate
+        self._uses_gate = run.scenario.is_scheduled
         # What chance decides cannot be confirmed by a second run, so it gets no shortcuts at all.
         self.shortcuts = (
             bench.shortcuts and mode == "quick" and not (run.scenario.runs_freely or run.scenario.stalls)
@@ -83,7 +83,7 @@ class Stage:
         handle.has_threads = details[0] > 1
         self._listen(handle)
 
-    def begin(self, handle: Handle, step: Step, *, at_barrier: bool = False, method: str = "") -> None:
+    def begin(self, handle: Handle, step: Action, *, at_barrier: bool = False, method: str = "") -> None:
         call, arguments = to_request(step, self.traits, self.store, self.run.history.cap)
         call.start = call.end = self._tick()
         call.faulted = handle.faulted or self.wiped

@@ -10,7 +10,7 @@ from harness.running.etiquette import Etiquette
 from harness.running.free import run_freely
 from harness.running.lanes import Lane
 from harness.running.stage import Stage
-from harness.scenario.format import Step, Stress
+from harness.scenario.format import Action, Stress
 
 MAX_AMOUNT = 40
 _OPEN_TRIES = 3
@@ -26,11 +26,11 @@ class Agents:
         self._amounts: list[int] = []  # by op number
         self.calls_left = stress.calls
 
-    def life(self, name: str, unanswered: Step | None = None) -> Iterator[Step]:
+    def life(self, name: str, unanswered: Action | None = None) -> Iterator[Action]:
         """One process's calls. It starts by retrying the call in which the one before it was killed."""
         handle = self._stage.handle(name)
         for _ in range(_OPEN_TRIES):
-            yield Step(name, "open")
+            yield Action(name, "open")
         if unanswered and unanswered.op and self._shares_ops:
             yield unanswered
         while self.calls_left > 0 and handle.opened:
@@ -38,10 +38,10 @@ class Agents:
                 self.calls_left -= 1
                 yield step
 
-    def _errand(self, name: str) -> Iterator[Step]:
+    def _errand(self, name: str) -> Iterator[Action]:
         dice = self._dice
         if dice.random() < 0.1:
-            yield Step(name, "exposure")
+            yield Action(name, "exposure")
         if self._shares_ops and self._amounts and dice.random() < 0.5:
             number = dice.randrange(max(len(self._amounts) - _RECENT_OPS, 0), len(self._amounts))
         else:
@@ -50,14 +50,14 @@ class Agents:
         op, amount = f"op-{number}", self._amounts[number]
         # Every agent that meets this op gets the same bill for it, and the same wish to call it off.
         bill, calls_off = number * 7 % (amount + 1) // 2, number % 5 == 0
-        yield Step(name, "reserve", op, amount)
+        yield Action(name, "reserve", op, amount)
         if self._stage.traits.kind == "guard":
-            yield Step(name, "release", op) if calls_off else Step(name, "settle", op, bill)
+            yield Action(name, "release", op) if calls_off else Action(name, "settle", op, bill)
         elif calls_off and dice.random() < 0.5:
-            yield Step(name, "cancel", op)
+            yield Action(name, "cancel", op)
         else:
-            yield Step(name, "claim", op, amount)
-            yield Step(name, "reconcile", op, bill)
+            yield Action(name, "claim", op, amount)
+            yield Action(name, "reconcile", op, bill)
 
 
 def run_stress(stage: Stage, etiquette: Etiquette, stress: Stress) -> None:

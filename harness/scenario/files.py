@@ -9,7 +9,7 @@ import msgspec
 
 from harness.documents import parse_file, to_record, write_file
 from harness.errors import UsageError
-from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Scenario, Step
+from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Action, Scenario
 from harness.scenario.schedule import PRESS_ON, TURN
 
 MAX_CHOICES = 1_000_000
@@ -46,14 +46,14 @@ def load_scenario(path: Path) -> Scenario:
     if data.get("format", FORMAT) != FORMAT:
         raise UsageError(f"{path}: format {data['format']!r} is not format {FORMAT}. Upgrade budget-harness.")
     scenario = to_record(data, Scenario, str(path))
-    if bool(scenario.steps) == bool(scenario.stress):
+    if bool(scenario.actions) == bool(scenario.stress):
         raise UsageError(f"{path}: a scenario needs `steps`, or else a `stress` table. Give one of them.")
     if scenario.control and scenario.kind != "guard":
         raise UsageError(f'{path}: the control is a guard. Add kind = "guard".')
     if scenario.processes > MAX_PROCESSES:
         raise UsageError(f"{path}: needs more than {MAX_PROCESSES} processes, restarts included. Use fewer.")
-    for number, step in enumerate(scenario.steps, 1):
-        problems = (_group_problem(step), *(_call_problem(call, scenario) for call in step.calls))
+    for number, action in enumerate(scenario.actions, 1):
+        problems = (_group_problem(action), *(_call_problem(call, scenario) for call in action.calls))
         if problem := next(filter(None, problems), None):
             raise UsageError(f"{path}, steps #{number}: {problem}")
     return scenario
@@ -74,7 +74,7 @@ def _without_defaults(value: Any) -> Any:
     if not isinstance(value, msgspec.Struct):
         return value
     return {
-        field.name: _without_defaults(item)
+        field.encode_name: _without_defaults(item)
         for field in msgspec.structs.fields(value)
         if (item := getattr(value, field.name)) is not None and item != _default(field)
     }
@@ -84,17 +84,17 @@ def _default(field: msgspec.structs.FieldInfo) -> object:
     return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
 
 
-def _group_problem(step: Step) -> str | None:
-    if not step.together:
-        return "`schedule` orders calls made `together`. Remove it." if step.schedule is not None else None
-    if step != Step(together=step.together, schedule=step.schedule):
+def _group_problem(action: Action) -> str | None:
+    if not action.together:
+        return "`schedule` orders calls made `together`. Remove it." if action.schedule is not None else None
+    if action != Action(together=action.together, schedule=action.schedule):
         return "`together` takes only a `schedule` beside it. Move the other keys into its calls."
-    for call in step.together:
+    for call in action.together:
         if call.together or call.call in ("restart", "wipe") or call.crash:
             return "`together` holds plain calls. Make a restart, wipe, crash or group a step of its own."
-    workers = {call.worker for call in step.together}
+    workers = {call.worker for call in action.together}
     choices = 0
-    for turn in step.schedule or []:
+    for turn in action.schedule or []:
         match = TURN.fullmatch(turn)
         if not match or match[1].removesuffix(PRESS_ON) not in workers:
             return f'{turn!r} is not a turn. Name one of the group\'s workers and a count, as in "A 3".'
@@ -104,32 +104,39 @@ def _group_problem(step: Step) -> str | None:
     )
 
 
-def _call_problem(step: Step, scenario: Scenario) -> str | None:
-    call = step.call
+def _call_problem(action: Action, scenario: Scenario) -> str | None:
+    call = action.call
     if call is None:
         return 'it has no `call`. Add one, such as call = "reserve".'
-    if not re.fullmatch(r"[\w-]{1,32}", step.worker) or step.worker == READER:
-        return f"{step.worker!r} cannot name a worker. Use a short word other than {READER!r}."
+    if not re.fullmatch(r"[\w-]{1,32}", action.worker) or action.worker == READER:
+        return f"{action.worker!r} cannot name a worker. Use a short word other than {READER!r}."
     if _ONLY_FOR.get(call, scenario.kind) != scenario.kind:
         return f'only a {_ONLY_FOR[call]} has `{call}`. Set kind = "{_ONLY_FOR[call]}" or use another call.'
-    if (call in _TAKES_OP) != bool(step.op):
-        return f"`{call}` takes no `op`. Remove it." if step.op else f'`{call}` needs an `op`. Add op = "a".'
-    amounts = (step.amount is not None) + (step.bad_amount is not None)
+    if (call in _TAKES_OP) != bool(action.op):
+        return (
+            f"`{call}` takes no `op`. Remove it." if action.op else f'`{call}` needs an `op`. Add op = "a".'
+        )
+    amounts = (action.amount is not None) + (action.bad_amount is not None)
     if amounts != (call in _TAKES_AMOUNT):
         return f"`{call}` takes {'one' if call in _TAKES_AMOUNT else 'no'} `amount`. Mend that."
-    if step.amount == 0 and call in ("reserve", "claim"):
+    if action.amount == 0 and call in ("reserve", "claim"):
         return f"`{call}` needs an amount of 1 or more. To try a bad one, use `bad_amount`."
-    for text in (step.op or "-", step.tool, step.quote, "-" if step.evidence is None else step.evidence):
+    for text in (
+        action.op or "-",
+        action.tool,
+        action.quote,
+        "-" if action.evidence is None else action.evidence,
+    ):
         if not 1 <= len(text) <= 128 or "\0" in text:
             return (
                 "op, tool, quote and evidence are 1 to 128 characters without NUL. Mend the one that is not."
             )
-    if step.crash and (needed := _CALL_AT_POINT[step.crash.partition("_")[0]]) != call:
-        return f"`{call}` never reaches {step.crash}. Put that crash on a `{needed}`."
-    if step.crash and scenario.kind != "ledger":
+    if action.crash and (needed := _CALL_AT_POINT[action.crash.partition("_")[0]]) != call:
+        return f"`{call}` never reaches {action.crash}. Put that crash on a `{needed}`."
+    if action.crash and scenario.kind != "ledger":
         return 'only a ledger has commit points. Use fault = { kind = "kill", at = 2 }.'
-    if step.fault and (step.crash or call in ("restart", "wipe")):
+    if action.fault and (action.crash or call in ("restart", "wipe")):
         return "a `fault` cannot go with a crash, restart or wipe. Remove one."
-    if step.hold and not scenario.control:
+    if action.hold and not scenario.control:
         return "only the control can be held after its read. Use a `schedule`."
     return None

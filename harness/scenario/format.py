@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from harness.history import CallName, Kind, ViolationKind
@@ -47,7 +47,7 @@ class Fault(Record, frozen=True):
     keep: Survivors = Survivors()
 
 
-class Step(Record, frozen=True):
+class Action(Record, frozen=True):
     """One call by one worker, or several calls `together`."""
 
     worker: str = "A"
@@ -62,15 +62,15 @@ class Step(Record, frozen=True):
     crash: CommitPoint | None = None
     hold: Literal["after_read"] | None = None
     fault: Fault | None = None
-    together: "list[Step]" = []
+    together: "list[Action]" = []
     schedule: list[str] | None = None  # None: the calls start from a barrier and run freely
 
     @property
-    def calls(self) -> "list[Step]":
+    def calls(self) -> "list[Action]":
         return self.together or [self]
 
     @property
-    def needs_gate(self) -> bool:
+    def is_scheduled(self) -> bool:
         return self.schedule is not None or any(call.fault for call in self.calls)
 
 
@@ -116,14 +116,14 @@ class Scenario(Record, frozen=True):
     control: bool = False  # run the built-in JSON-file guard, whatever the target
     own_interpreters: bool = False  # slower to start, but no two workers share Python's hash seed
     cap: Annotated[int, Meta(ge=1, le=MAX_AMOUNT)] = 100
-    steps: list[Step] = []
+    actions: list[Action] = field(default_factory=list, name="steps")
     stress: Stress | None = None
     found: Origin | None = None
     format: int = FORMAT
 
     @property
-    def needs_gate(self) -> bool:
-        return any(step.needs_gate for step in self.steps)
+    def is_scheduled(self) -> bool:
+        return any(action.is_scheduled for action in self.actions)
 
     @property
     def stalls(self) -> bool:
@@ -132,12 +132,14 @@ class Scenario(Record, frozen=True):
     @property
     def runs_freely(self) -> bool:
         """Whether chance decides the order of some calls."""
-        return bool(self.stress) or any(step.together and not step.needs_gate for step in self.steps)
+        return bool(self.stress) or any(
+            action.together and not action.is_scheduled for action in self.actions
+        )
 
     @property
     def is_story(self) -> bool:
         """Whether it has a golden entry or named crash points, and so is run just as it was written."""
-        return bool(self.found and self.found.expected) or any(step.crash for step in self.steps)
+        return bool(self.found and self.found.expected) or any(action.crash for action in self.actions)
 
     @property
     def processes(self) -> int:
@@ -150,29 +152,29 @@ class Scenario(Record, frozen=True):
             for call in self.calls()
         )
         # A worker that raises in a scheduled group ends, and a later step may need it again.
-        deaths += sum(len(step.together) for step in self.steps[:-1] if step.needs_gate)
-        return 1 + workers + deaths + sum(step.call == "restart" for step in self.steps)
+        deaths += sum(len(action.together) for action in self.actions[:-1] if action.is_scheduled)
+        return 1 + workers + deaths + sum(action.call == "restart" for action in self.actions)
 
-    def calls(self) -> Iterator[Step]:
-        return (call for step in self.steps for call in step.calls)
+    def calls(self) -> Iterator[Action]:
+        return (call for action in self.actions for call in action.calls)
 
-    def with_step(self, index: int, step: Step) -> "Scenario":
-        return replace(self, steps=[*self.steps[:index], step, *self.steps[index + 1 :]])
+    def with_action(self, index: int, action: Action) -> "Scenario":
+        return replace(self, actions=[*self.actions[:index], action, *self.actions[index + 1 :]])
 
     @property
     def raced(self) -> int:
         """The index of the last step that has a schedule."""
-        return max(index for index, step in enumerate(self.steps) if step.schedule is not None)
+        return max(index for index, action in enumerate(self.actions) if action.schedule is not None)
 
     def with_schedule(self, choices: list[str]) -> "Scenario":
-        return self.with_step(self.raced, replace(self.steps[self.raced], schedule=to_turns(choices)))
+        return self.with_action(self.raced, replace(self.actions[self.raced], schedule=to_turns(choices)))
 
-    def with_call(self, old: Step, new: Step) -> "Scenario":
+    def with_call(self, old: Action, new: Action) -> "Scenario":
         """The same story with that very call, not others equal to it, exchanged."""
-        for index, step in enumerate(self.steps):
-            if step is old:
-                return self.with_step(index, new)
-            if any(call is old for call in step.together):
-                calls = [new if call is old else call for call in step.together]
-                return self.with_step(index, replace(step, together=calls))
+        for index, action in enumerate(self.actions):
+            if action is old:
+                return self.with_action(index, new)
+            if any(call is old for call in action.together):
+                calls = [new if call is old else call for call in action.together]
+                return self.with_action(index, replace(action, together=calls))
         raise LookupError(old)

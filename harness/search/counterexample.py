@@ -9,7 +9,7 @@ from harness.history import History, Violation
 from harness.results import Finding
 from harness.running.bench import Bench
 from harness.running.record import Run
-from harness.scenario.format import READER, Scenario, Step
+from harness.scenario.format import READER, Action, Scenario
 from harness.search.shrink import shrink
 from harness.search.timeline import timeline
 from harness.search.trial import Failure, verdict_on
@@ -52,7 +52,7 @@ def _reproduce(
     bench: Bench, scenario: Scenario, wanted: Violation, tries: int
 ) -> tuple[Run, Violation] | None:
     for _ in range(tries):
-        run = bench.run(scenario, "traced" if scenario.needs_gate else "plain")
+        run = bench.run(scenario, "traced" if scenario.is_scheduled else "plain")
         try:
             violation = verdict_on(run)
         except Inconclusive:
@@ -64,10 +64,10 @@ def _reproduce(
 
 def _as_sequence(run: Run) -> Scenario:
     """The calls of a free run, one at a time. Many faults need no overlap, and this form can shrink."""
-    steps = []
+    actions = []
     for event in run.events:
         if event.what == "killed":
-            steps.append(Step(event.worker, "restart"))
+            actions.append(Action(event.worker, "restart"))
         elif event.what == "begin" and event.worker != READER:
-            steps.append(run.steps[event.call])
-    return replace(run.scenario, steps=steps, stress=None)
+            actions.append(run.steps[event.call])
+    return replace(run.scenario, actions=actions, stress=None)

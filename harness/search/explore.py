@@ -13,7 +13,7 @@ def explore(trial: Trial, scenario: Scenario) -> None:
         stall_once(trial, scenario)
     elif kinds:
         strike_everywhere(trial, scenario)
-    elif scenario.needs_gate:
+    elif scenario.is_scheduled:
         search_schedules(trial, scenario, DEFAULT_PREEMPTIONS)
     else:
         trial.attempt(scenario)
@@ -21,6 +21,6 @@ def explore(trial: Trial, scenario: Scenario) -> None:
 
 def _is_raced(scenario: Scenario) -> bool:
     return any(
-        len(step.together) > 1 and step.together[0].fault and step.schedule is not None
-        for step in scenario.steps
+        len(action.together) > 1 and action.together[0].fault and action.schedule is not None
+        for action in scenario.actions
     )

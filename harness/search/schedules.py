@@ -23,7 +23,7 @@ def search_schedules(
     trial: Trial, scenario: Scenario, preemptions: int, *, first: str = "", prune: bool = True
 ) -> None:
     """With `first`, only the schedules in which that worker starts, so that jobs can share a search."""
-    workers = len({call.worker for call in scenario.steps[scenario.raced].together})
+    workers = len({call.worker for call in scenario.actions[scenario.raced].together})
     bound = max(preemptions - (workers - 2), min(preemptions, 1))
     by_cost: list[list[_Branch]] = [[] for _ in range(bound + 1)]
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from harness.errors import Inconclusive
 from harness.history import ViolationKind
 from harness.running.bench import Bench
-from harness.scenario.format import Scenario, Step
+from harness.scenario.format import Action, Scenario
 from harness.scenario.schedule import PRESS_ON
 from harness.search.explore import explore
 from harness.search.trial import Enough, Trial
@@ -50,51 +50,55 @@ def _failing_form(
         run, violation = trial.observe(scenario)
         if violation and violation.kind == kind:
             return run.as_scenario()
-        if search and scenario.needs_gate:  # without that call, the steps fall differently
+        if search and scenario.is_scheduled:  # without that call, the steps fall differently
             explore(trial, scenario)
     return trial.failures[kind].run.as_scenario() if kind in trial.failures else None
 
 
 def _fewer_steps(scenario: Scenario) -> Iterator[Scenario]:
-    steps = scenario.steps
-    size = len(steps) // 2
+    actions = scenario.actions
+    size = len(actions) // 2
     while size:
-        for end in range(len(steps), 0, -size):
-            yield replace(scenario, steps=steps[: max(end - size, 0)] + steps[end:])
+        for end in range(len(actions), 0, -size):
+            yield replace(scenario, actions=actions[: max(end - size, 0)] + actions[end:])
         size //= 2
 
 
 def _fewer_calls(scenario: Scenario) -> Iterator[Scenario]:
-    for index, step in enumerate(scenario.steps):
-        if step.fault:
-            yield scenario.with_step(index, replace(step, fault=None))
-        for dropped in step.together if len(step.together) > 1 else ():
-            calls = [call for call in step.together if call is not dropped]
+    for index, action in enumerate(scenario.actions):
+        if action.fault:
+            yield scenario.with_action(index, replace(action, fault=None))
+        for dropped in action.together if len(action.together) > 1 else ():
+            calls = [call for call in action.together if call is not dropped]
             workers = {call.worker for call in calls}
             if len(workers) == 1:
-                yield replace(scenario, steps=[*scenario.steps[:index], *calls, *scenario.steps[index + 1 :]])
+                yield replace(
+                    scenario, actions=[*scenario.actions[:index], *calls, *scenario.actions[index + 1 :]]
+                )
             else:
-                turns = step.schedule and [turn for turn in step.schedule if _worker_of(turn) in workers]
-                yield scenario.with_step(index, Step(together=calls, schedule=turns))
+                turns = action.schedule and [turn for turn in action.schedule if _worker_of(turn) in workers]
+                yield scenario.with_action(index, Action(together=calls, schedule=turns))
 
 
 def _fewer_workers(scenario: Scenario) -> Iterator[Scenario]:
     names = list(dict.fromkeys(call.worker for call in scenario.calls()))
-    grouped = {call.worker for step in scenario.steps for call in step.together}
+    grouped = {call.worker for action in scenario.actions for call in action.together}
     for name in names[1:]:
         if name not in grouped:
-            steps = [
-                replace(step, worker=names[0]) if step.worker == name and step.call else step
-                for step in scenario.steps
+            actions = [
+                replace(action, worker=names[0]) if action.worker == name and action.call else action
+                for action in scenario.actions
             ]
-            yield replace(scenario, steps=steps)
+            yield replace(scenario, actions=actions)
 
 
 def _fewer_switches(scenario: Scenario) -> Iterator[Scenario]:
-    for index, step in enumerate(scenario.steps):
-        turns = step.schedule or []
+    for index, action in enumerate(scenario.actions):
+        turns = action.schedule or []
         for dropped in reversed(range(len(turns) if len(turns) > 2 else 0)):
-            yield scenario.with_step(index, replace(step, schedule=turns[:dropped] + turns[dropped + 1 :]))
+            yield scenario.with_action(
+                index, replace(action, schedule=turns[:dropped] + turns[dropped + 1 :])
+            )
 
 
 def _worker_of(turn: str) -> str:

@@ -11,7 +11,7 @@ from harness.search.trial import Trial
 
 def stall_once(trial: Trial, scenario: Scenario) -> None:
     """Stall the first worker between its check and its record, unless the virtual clock is enough."""
-    staller, rival = scenario.steps[scenario.raced].together[:2]
+    staller, rival = scenario.actions[scenario.raced].together[:2]
     calm = replace(staller, fault=None)
     scenario = scenario.with_call(staller, calm).with_schedule([])
     at = _between_check_and_record(trial.attempt(scenario).accesses(calm))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from harness.running import mishaps
 from harness.running.record import Run
-from harness.scenario.format import Fault, Scenario, Step
+from harness.scenario.format import Action, Fault, Scenario
 from harness.scenario.schedule import to_turns
 from harness.search.schedules import DEFAULT_PREEMPTIONS, search_schedules
 from harness.search.trial import Trial
@@ -25,8 +25,8 @@ def strike_everywhere(trial: Trial, scenario: Scenario, placed: int = 0) -> None
     group = next(
         (
             step
-            for step in scenario.steps
-            if step.together and step.needs_gate and not any(each.fault for each in step.together)
+            for step in scenario.actions
+            if step.together and step.is_scheduled and not any(each.fault for each in step.together)
         ),
         None,
     )
@@ -45,7 +45,7 @@ def strike_everywhere(trial: Trial, scenario: Scenario, placed: int = 0) -> None
             trial.attempt(variant, faults=placed + 1)
 
 
-def _places(run: Run, probe: Step, *, only_changes: bool) -> Iterator[Fault]:
+def _places(run: Run, probe: Action, *, only_changes: bool) -> Iterator[Fault]:
     assert probe.fault
     kind, accesses = probe.fault.kind, run.accesses(probe)
     if kind == "power_cut":
@@ -58,19 +58,21 @@ def _places(run: Run, probe: Step, *, only_changes: bool) -> Iterator[Fault]:
         yield from (Fault(kind, at) for at in range(len(accesses)))
 
 
-def _group_of(scenario: Scenario, call: Step) -> int | None:
-    steps = enumerate(scenario.steps)
+def _group_of(scenario: Scenario, call: Action) -> int | None:
+    steps = enumerate(scenario.actions)
     return next((index for index, step in steps if any(each is call for each in step.together)), None)
 
 
-def _in_default_order(scenario: Scenario, call: Step) -> Scenario:
+def _in_default_order(scenario: Scenario, call: Action) -> Scenario:
     index = _group_of(scenario, call)
     return (
-        scenario if index is None else scenario.with_step(index, replace(scenario.steps[index], schedule=[]))
+        scenario
+        if index is None
+        else scenario.with_action(index, replace(scenario.actions[index], schedule=[]))
     )
 
 
-def _with_rival(scenario: Scenario, struck: Step, rehearsal: Run, probe: Step) -> Scenario:
+def _with_rival(scenario: Scenario, struck: Action, rehearsal: Run, probe: Action) -> Scenario:
     """In a group, the next worker gets its turn while the victim stands at the fatal step."""
     index = _group_of(scenario, struck)
     if index is None or struck.fault is None or struck.fault.at is None:
@@ -82,4 +84,4 @@ def _with_rival(scenario: Scenario, struck: Step, rehearsal: Run, probe: Step) -
     choices = [decision.chosen for decision in rehearsal.decisions if decision.event < fatal]
     options = next((decision.options for decision in rehearsal.decisions if decision.event == fatal), ())
     rival = [option for option in options if option != struck.worker][:1]
-    return scenario.with_step(index, replace(scenario.steps[index], schedule=to_turns(choices + rival)))
+    return scenario.with_action(index, replace(scenario.actions[index], schedule=to_turns(choices + rival)))

@@ -11,12 +11,12 @@ from harness.history import Call, Snapshot
 from harness.results import Moment
 from harness.running.record import Event, Run
 from harness.running.retries import Retries
-from harness.scenario.format import Step
+from harness.scenario.format import Action
 
 _MINOR = frozenset({"open", "stat", "close"})  # shown only where a worker's turn begins or ends
 # Of the steps on one row, the weightiest is shown.
 _BY_WEIGHT = ("close", "stat", "open", "sleep", "unlock", "lock", "read", "sync", "truncate", "write")
-_DEFAULTS = Step()
+_DEFAULTS = Action()
 
 
 def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
@@ -97,7 +97,7 @@ def _is_minor(events: list[Event], index: int) -> bool:
     return all(other.worker == event.worker and other.what != "begin" for other in around)
 
 
-def _call_text(call: Call, step: Step) -> str:
+def _call_text(call: Call, step: Action) -> str:
     op = call.op if len(call.op) <= 24 else f"{call.op[:12]}..."
     parts = [op] if op else []
     if call.bad_amount or step.amount is not None:

@@ -75,7 +75,7 @@ class Trial:
 
     def observe(self, scenario: Scenario, **options: Any) -> tuple[Run, Violation | None]:
         self.check_limits()
-        run = self.bench.run(scenario, inspected=self.runs == 0 and scenario.needs_gate, **options)
+        run = self.bench.run(scenario, inspected=self.runs == 0 and scenario.is_scheduled, **options)
         self.count(run)
         try:
             violation = verdict_on(run)
@@ -97,7 +97,7 @@ class Trial:
     def _without_bad_amounts(self, scenario: Scenario) -> tuple[Run, Violation] | None:
         """A bad amount is not to blame for what goes wrong without it too."""
         run = self.bench.run(
-            replace(scenario, steps=[step for step in scenario.steps if step.bad_amount is None])
+            replace(scenario, actions=[step for step in scenario.actions if step.bad_amount is None])
         )
         violation = verdict_on(run)
         return (run, violation) if violation and violation.kind != "bad_input" else None

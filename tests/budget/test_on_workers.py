@@ -7,8 +7,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from harness.checks.steps import by, cancel, claim, dispatched, reconcile, reserve
-from harness.scenario.format import Fault, Scenario, Step
+from harness.checks.actions import by, cancel, claim, dispatched, reconcile, reserve
+from harness.scenario.format import Action, Fault, Scenario
 from tests.budget.steps import python
 
 operator = cancel  # see operated.py
@@ -127,7 +127,7 @@ print(json.dumps({name: endings for name, (endings, _) in found.items()}))
 
 def cases():
     for name, (before, first, second, expected) in RACES.items():
-        yield f"race: {name}", before, [Step(together=[first, *by("B", second)], schedule=[])], expected
+        yield f"race: {name}", before, [Action(together=[first, *by("B", second)], schedule=[])], expected
     for name, (before, victim, later, expected) in KILLS.items():
         steps = [replace(victim, fault=Fault("kill")), *by("B", later)]
         yield f"kill: {name}", before, steps, [["killed", *ending] for ending in expected]
@@ -137,7 +137,7 @@ def cases():
 def test_every_interleaving_ends_as_one_order_would_and_every_kill_leaves_all_or_nothing(store):
     target = f"{Path(__file__).with_name('operated.py')}:{store}"
     scenarios = {
-        name: Scenario(steps=[*before, *steps, *by("C", STATUS)]) for name, before, steps, _ in cases()
+        name: Scenario(actions=[*before, *steps, *by("C", STATUS)]) for name, before, steps, _ in cases()
     }
     found = json.loads(python(SEARCH, target, msgspec.json.encode(scenarios).decode(), timeout_s=220))
     for name, before, _, expected in cases():

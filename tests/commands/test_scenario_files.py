@@ -4,7 +4,7 @@ from harness.documents import MAX_FILE_BYTES
 from harness.errors import UsageError
 from harness.scenario import bundled
 from harness.scenario.files import load_scenario, save_scenario, scenario_paths
-from harness.scenario.format import Fault, Origin, Result, Scenario, Step, Survivors
+from harness.scenario.format import Action, Fault, Origin, Result, Scenario, Survivors
 from harness.scenario.golden import differences, load_golden
 
 CLEAN = (
@@ -29,7 +29,7 @@ def written(folder, text, name="story.toml"):
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
-    expected = Scenario(cap=50, steps=[Step("A", "reserve", "a", 6, crash="reserve_after_commit")])
+    expected = Scenario(cap=50, actions=[Action("A", "reserve", "a", 6, crash="reserve_after_commit")])
     assert load_scenario(written(tmp_path, text)) == expected
 
 
@@ -69,12 +69,12 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 def test_a_saved_scenario_reads_back_equal(tmp_path):
     cut = Fault("power_cut", 0, Survivors(1, 2, "head", 0))
     group = [
-        Step("A", "reserve", 'a"\n', 5, arguments={"Q": "x"}, fault=cut),
-        Step("B", "reserve", "b", bad_amount=False),
+        Action("A", "reserve", 'a"\n', 5, arguments={"Q": "x"}, fault=cut),
+        Action("B", "reserve", "b", bad_amount=False),
     ]
     found = Origin("race", "w", "overspend", "g.py:T", expected=Result({}, 0, states={}, frozen=False))
     scenarios = [
-        Scenario("Story", steps=[Step(together=group, schedule=turns)], found=found)
+        Scenario("Story", actions=[Action(together=group, schedule=turns)], found=found)
         for turns in ([], ["B! 2"])
     ]
     for scenario in (*scenarios, *map(load_scenario, scenario_paths(bundled.SCENARIOS).values())):
