@@ -7,3 +7,7 @@ class UsageError(Exception):
 
 class Inconclusive(Exception):
     """Something could not run or be decided: exit 3. The message gives the reason and the mend."""
+
+
+class Unmodelled(Inconclusive):
+    """The target does something that the harness cannot see into, so further runs cannot make a pass."""

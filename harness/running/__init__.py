@@ -1,1 +1,1 @@
-"""Plays one scenario on workers and records its history."""
+"""Makes one run: from a scenario and its choices to a history."""

@@ -1,33 +1,42 @@
-"""Lets lanes run at their own pace, from a common start."""
+"""Lets tasks run at their own pace."""
 
 import time
-from collections.abc import Callable
 
-from harness.running.lanes import Lane
-from harness.running.stage import Stage
+from harness.running.execution import Execution
+from harness.running.task import Task
 
 
-def run_freely(stage: Stage, lanes: list[Lane]) -> None:
-    if len(lanes) > 1:
-        with stage.bench.board.barrier():
-            for lane in lanes:
-                lane.begin_next(at_barrier=True)
-            await_workers(stage, lambda: all(lane.handle.waiting or not lane.handle.busy for lane in lanes))
-            for lane in lanes:
-                lane.handle.waiting = False
-    while busy := [lane.handle for lane in lanes if lane.handle.busy or lane.begin_next()]:
-        if all(handle.waiting for handle in busy):  # each has reached its hold, so one at a time goes on
-            busy[0].waiting = False
+def run_freely(execution: Execution, tasks: list[Task]) -> None:
+    """Several tasks start from one barrier."""
+    if len(tasks) > 1:
+        with execution.barrier():
+            clients = [task.client for task in tasks if task.begin(at_barrier=True)]
+            execution.wait_until(lambda: all(client.is_paused or not client.busy for client in clients))
+            for client in clients:
+                client.is_paused = False
+    while busy := [task.client for task in tasks if task.busy or task.begin()]:
+        if all(client.is_paused for client in busy):  # each has reached its hold, so one at a time goes on
+            busy[0].is_paused = False
             busy[0].worker.channel.send("go")
-        moving = [handle for handle in busy if not handle.waiting]
-        await_workers(stage, lambda: any(each.waiting or not each.busy for each in moving))  # noqa: B023
+        moving = [client for client in busy if not client.is_paused]
+        execution.wait_until(lambda: any(each.is_paused or not each.busy for each in moving))  # noqa: B023
 
 
-def await_workers(stage: Stage, done: Callable[[], bool]) -> None:
-    """If they do not get there in time, every running call has hung."""
-    deadline = time.monotonic() + stage.patience_s
-    while not done():
-        if (left_s := deadline - time.monotonic()) <= 0:
-            stage.give_up(*(handle for handle in stage.handles.values() if handle.busy))
-            return
-        stage.pump(left_s)
+def run_for(execution: Execution, tasks: list[Task], seconds: float) -> bool:
+    """Stop holding the steps of scheduled tasks for that long. True if they all finished."""
+    until = time.monotonic() + seconds
+    for task in tasks:
+        task.is_waiting = False
+        task.client.inbox.release_all()
+    while True:
+        for task in tasks:
+            execution.accept_answer(task.client)
+            if len(execution.clients) > 1:
+                task.end_if_raised()
+        is_finished = not [task for task in tasks if task.busy or task.begin()]
+        if is_finished or time.monotonic() > until:
+            break
+        execution.poll(until - time.monotonic())
+    for task in tasks:
+        task.client.inbox.is_holding = True
+    return is_finished

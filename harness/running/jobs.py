@@ -1,4 +1,4 @@
-"""Spreads tasks over job processes. Each job has a bench, and cleans up after all that ran on it."""
+"""Spreads work over job processes. Each job has a runner, and cleans up after all that ran on it."""
 
 import os
 import pickle
@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, Self, TypeVar
 
 from harness.errors import Inconclusive, UsageError
-from harness.running.bench import Bench
+from harness.running.runner import Runner
 from harness.targets.spec import TargetSpec, Traits
-from harness.workers import family
+from harness.workers import processes
 from harness.workers.channel import Channel
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ _MIN_FREE_BYTES = 2**30
 
 
 class Jobs:
-    """Processes start when tasks need them. Tasks and their results are pickled."""
+    """Processes start when there is work for them. Functions and their results are pickled."""
 
     def __init__(self, spec: TargetSpec, count: int | None, call_timeout_s: float) -> None:
         self._spec = spec
@@ -37,7 +37,7 @@ class Jobs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, family.STOP_SIGNALS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, processes.STOP_SIGNALS)
         try:
             for pid in self._pids.values():
                 os.kill(pid, signal.SIGTERM)
@@ -49,19 +49,19 @@ class Jobs:
     def traits(self) -> Traits:
         return self.call(_traits)
 
-    def call(self, task: Callable[[Bench], T]) -> T:
-        return next(self.map([task]))
+    def call(self, function: Callable[[Runner], T]) -> T:
+        return next(self.map([function]))
 
-    def map(self, tasks: Iterable[Callable[[Bench], T]]) -> Iterator[T]:
-        """Results come in the order of the tasks. A task is drawn only when a job is free for it."""
-        numbered = enumerate(tasks)
+    def map(self, functions: Iterable[Callable[[Runner], T]]) -> Iterator[T]:
+        """Results come in the order of the functions. One is drawn only when a job is free for it."""
+        numbered = enumerate(functions)
         running: dict[Channel, int] = {}
         finished: dict[int, Any] = {}
         next_due = 0
         while True:
             while len(running) < self._count and (drawn := next(numbered, None)):
                 channel = next((each for each in self._pids if each not in running), None) or self._start()
-                channel.send("task", pickle.dumps(drawn[1]))
+                channel.send("call", pickle.dumps(drawn[1]))
                 running[channel] = drawn[0]
             if not running:
                 return
@@ -80,7 +80,7 @@ class Jobs:
                 other.close()
             _serve(Channel(far), self._spec, self._call_timeout_s)
 
-        self._pids[channel] = family.fork(serve)
+        self._pids[channel] = processes.fork(serve)
         os.close(far)
         return channel
 
@@ -102,23 +102,23 @@ def _report_unless_stop(unraisable: "sys.UnraisableHookArgs") -> None:
 def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
     os.setpgid(0, 0)  # Ctrl-C reaches the command alone, which then stops its jobs in good order
     folder = os.path.realpath(tempfile.mkdtemp(prefix="budget-harness-", dir=_memory_folder()))
-    bench = None
+    runner = None
     try:
         sys.unraisablehook = _report_unless_stop
-        family.head_family(_raise_stop)
-        bench = Bench(spec, folder, call_timeout_s)
-        while (request := channel.receive())[0] == "task":
+        processes.adopt_orphans(_raise_stop)
+        runner = Runner(spec, folder, call_timeout_s)
+        while (request := channel.receive())[0] == "call":
             try:
-                channel.send("result", pickle.dumps(pickle.loads(request[1])(bench)))
+                channel.send("result", pickle.dumps(pickle.loads(request[1])(runner)))
             except (UsageError, Inconclusive) as error:
                 channel.send("error", pickle.dumps(error))
     finally:
-        family.ignore_stop_signals()
+        processes.ignore_stop_signals()
         try:
-            if bench:
-                bench.close()
+            if runner:
+                runner.close()
         finally:
-            family.sweep()
+            processes.kill_descendants()
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -152,8 +152,8 @@ def _await_exit(channel: Channel, pid: int) -> None:
     channel.close()
 
 
-def _traits(bench: Bench) -> Traits:
-    return bench.traits
+def _traits(runner: Runner) -> Traits:
+    return runner.traits
 
 
 def _usable_cpus() -> int:

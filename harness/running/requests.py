@@ -1,27 +1,27 @@
-"""From a scenario's step to the arguments that a target gets, and the call that the history records."""
+"""From a scenario's action to the arguments that a target gets, and the call that the history records."""
 
-from harness.history import Call
+from harness.calls import positional_arguments
+from harness.history import Call, Kind
 from harness.scenario.format import Action
-from harness.targets.spec import Traits
 
 
-def to_request(step: Action, traits: Traits, store: str, cap: int) -> tuple[Call, tuple[object, ...]]:
-    assert step.call is not None and step.call != "restart" and step.call != "wipe"
-    call = Call(step.worker, step.call, 0, 0, op=step.op, amount=step.amount or 0)
-    amount = step.amount if step.bad_amount is None else step.bad_amount
-    if step.bad_amount is not None:
-        call.bad_amount = repr(step.bad_amount)
-    match step.call:
-        case "open":
-            return call, (store, cap)
-        case "reserve" | "claim" if traits.kind == "ledger":
-            call.intent = repr((step.tool, sorted(step.arguments.items()), step.quote))
-            return call, (step.op, step.tool, step.arguments, amount, step.quote)
-        case "reserve" | "settle":
-            return call, (step.op, amount)
-        case "reconcile":
-            call.evidence = step.evidence or f"invoice-{step.op}"[:128]
-            return call, (step.op, amount, call.evidence)
-        case "cancel" | "release":
-            return call, (step.op,)
-    return call, ()
+def to_request(action: Action, kind: Kind, store: str, cap: int) -> tuple[Call, tuple[object, ...]]:
+    assert action.call is not None and action.call != "restart" and action.call != "wipe"
+    call = Call(action.worker, action.call, 0, 0, op=action.op, amount=action.amount or 0)
+    if action.bad_amount is not None:
+        call.bad_amount = repr(action.bad_amount)
+    if kind == "ledger" and call.name in ("reserve", "claim"):
+        call.intent = repr((action.tool, sorted(action.arguments.items()), action.quote))
+    if call.name == "reconcile":
+        call.evidence = action.evidence or f"invoice-{action.op}"[:128]
+    values = {
+        "op": action.op,
+        "amount": action.amount if action.bad_amount is None else action.bad_amount,
+        "tool": action.tool,
+        "arguments": action.arguments,
+        "quote": action.quote,
+        "evidence": call.evidence,
+        "store": store,
+        "cap": cap,
+    }
+    return call, positional_arguments(kind, call.name, values)

@@ -1,251 +1,202 @@
-"""Moves gated workers one storage step at a time, in the order that a list of choices gives.
+"""Moves a group of tasks one step at a time, and tells those that can move from those that wait."""
 
-Where the list ends, the worker that moved last goes on until it finishes or has to wait.
-"""
-
-import random
 import time
-from collections import deque
 
-from harness.gate.access import Access
-from harness.running.actor import Actor
-from harness.running.disk import Disk
-from harness.running.lanes import Lane
-from harness.running.power import Power
+from harness.running.choices import Chooser
+from harness.running.execution import Execution
+from harness.running.free import run_for
+from harness.running.interruptions import interrupt, stall
 from harness.running.record import Decision
-from harness.running.stage import Stage
-from harness.scenario.format import Fault
-from harness.scenario.schedule import PRESS_ON
+from harness.running.task import SILENCE_S, Task
+from harness.scenario.schedule import KEEP_TRYING
+from harness.steps import probes
+from harness.steps.conflicts import conflict
+from harness.steps.step import ONLY_LOOKS, Step
 
-MAX_WAITS = 400  # retries of one call that are hurried through
-MAX_HURRY_S = 300.0  # virtual time that one call may wait
-STALL_S = 6.0  # real time: a little over the commonest timeout
-_MIN_HURRY_S = 0.01
-_MAX_PRESSING_S = 0.5  # real time, for loops whose sleeps the gate cannot skip
-_LAST_CHANCE_S = 1.0  # real time that a call still gets after all its virtual waiting
-_SWITCH_CHANCE = 0.15
-_INERT = frozenset({"open", "read", "stat", "list", "sleep", "sync"})
+MAX_TRIES = 400  # rounds of a call's retry loops that are hurried through
+MAX_OVERSLEEP_S = 300.0  # virtual time that is added to a call's sleeps
+_MIN_OVERSLEEP_S = 0.01
+_MAX_SPINNING_S = 0.5  # real time, for a loop whose pauses cannot be skipped
 
 
 class Scheduler:
-    def __init__(
-        self,
-        stage: Stage,
-        lanes: list[Lane],
-        choices: list[str],
-        dice: random.Random | None,
-        disk: Disk | None,
-        power: Power | None,
-    ) -> None:
-        self._stage = stage
-        self._actors = [Actor(stage, lane, disk) for lane in lanes]
-        self._choices = deque(choices)
-        self._power = power
-        self._dice = dice
-        self._current: Actor | None = None
-        self._pressing: Actor | None = None
-        self._pressing_until = 0.0
-        self._has_pressed = self._has_stalled = False
-        self._deadline = 0.0
+    def __init__(self, execution: Execution, tasks: list[Task], chooser: Chooser) -> None:
+        self._execution, self._run, self._tasks, self._chooser = execution, execution.run, tasks, chooser
+        self._current: Task | None = None
+        self._keeps_trying: Task | None = None  # it was chosen to, although it waits for another
+        self._spins_until = 0.0
+        self._has_kept_trying = False
+        self._is_alone = len(tasks) == 1  # nothing but time can help the current task
+        self._ended_at = self._progressed_at = time.monotonic()
 
     def run(self) -> None:
-        self._extend_deadline()
-        if len(self._actors) > 1:
-            self._stage.run.decisions.clear()  # a search varies the last group of a scenario
-        for actor in self._actors:
-            self._stage.gate(actor.handle)
-            actor.handle.controlled = True
-        while not all(actor.done for actor in self._actors):
-            if time.monotonic() > self._deadline:
-                self._stage.give_up(*(actor.handle for actor in self._actors if actor.handle.busy))
-            elif mover := self._choose():
-                self._move(mover)
-            else:
-                self._break_standstill()
-        self._stage.run.diverged |= bool(self._choices)
-        for actor in self._actors:
-            if not self._power:  # the disk model has to see every step of a helper thread, later
-                actor.handle.let_go()
+        if len(self._tasks) > 1:
+            self._run.decisions.clear()  # a search varies the last group of a scenario
+        for task in self._tasks:
+            task.client.inbox.is_holding = True
+        while not all(task.is_done for task in self._tasks):
+            if self._is_overdue():
+                self._finish_freely()
+            elif task := self._choose() or self._end_standstill():
+                self._move(task)
+        self._run.diverged |= not self._chooser.has_followed
 
-    def _choose(self) -> Actor | None:
+    def _choose(self) -> Task | None:
         current = self._current
-        if current and current.waiting and current is self._pressing and self._may_press_on(current):
-            return self._hurry(current)
+        step = current.next_step if current and current.busy else None
         goes_on = current is not None and current.can_move()
-        if current and goes_on and (access := current.pending) and current.retries.is_repeat(access):
+        if current and goes_on and step and current.loop.is_retry(step):
             return current
-        movers = {
-            each.name: each for each in self._actors if (goes_on if each is current else each.can_move())
-        }
-        if not movers:
-            return None
-        options = tuple(movers)
-        if current and current.waiting and not self._has_pressed and not self._is_at_lock(current):
-            options += (current.name + PRESS_ON,)
-        if len(options) == 1:
-            return movers[options[0]]
-        chosen = self._decide(options, current.name if current and goes_on else "")
-        if current and chosen.endswith(PRESS_ON):
-            return self._press_on(current)
-        return movers[chosen]
+        ready = {each.name: each for each in self._tasks if (goes_on if each is current else each.can_move())}
+        options = tuple(ready)
+        if ready and current and current.is_waiting and not self._has_kept_trying:
+            options += (current.name + KEEP_TRYING,)
+        if len(options) < 2:
+            return ready[options[0]] if ready else None
+        name = current.name if current and goes_on else ""
+        chosen = self._chooser.choose(options, name)
+        awaited = [
+            step
+            for task in self._tasks
+            if task.busy and task.name not in ready
+            for step in (*task.loop.body, *task.client.inbox.steps)
+        ]
+        self._run.decisions.append(Decision(options, chosen, name, len(self._run.events), step, awaited))
+        self._is_alone = False
+        return self._keep_trying(current) if current and chosen.endswith(KEEP_TRYING) else ready[chosen]
 
-    def _decide(self, options: tuple[str, ...], current: str) -> str:
-        chosen = current or options[0]
-        if self._choices:
-            wanted = self._choices.popleft()
-            self._stage.run.diverged |= wanted not in options
-            chosen = wanted if wanted in options else chosen
-        elif self._dice and (not current or self._dice.random() < _SWITCH_CHANCE):
-            chosen = self._dice.choice([option for option in options if option != current])
-        self._stage.run.decisions.append(Decision(options, chosen, current, len(self._stage.run.events)))
-        return chosen
-
-    def _move(self, actor: Actor, *, forced: bool = False) -> None:
-        if actor is not self._current:
-            self._current, self._pressing = actor, None
-            actor.take_turn()
-        access = actor.pending
-        if not actor.handle.busy and not forced:
-            if not actor.begin_call():
+    def _move(self, task: Task) -> None:
+        if task is not self._current:
+            self._current, self._keeps_trying = task, None
+            task.refresh()
+        step = task.next_step if task.busy or task.is_done else None
+        if step is None:
+            if not task.begin():
                 return
-            access = None
-        elif access is None:
-            actor.resume_session()
-            actor.settle()
-        elif self._strikes(actor, at_end=False):
+            task.settle()
+        elif interrupt(self._execution, task, at_end=False):
+            self._after_call(task)
             return
-        elif (fault := actor.fault) and fault == Fault("stall", actor.steps_made) and not self._has_stalled:
-            self._stall(actor)
-            return
-        elif not forced and actor.is_locked_out(access):
-            actor.waiting = actor.has_waited = True
-            return
+        elif task.fault and (task.fault.kind, task.fault.at) == ("stall", task.steps_made):
+            stall(self._execution, task, [other for other in self._tasks if other is not task])
+            self._ended_at = self._progressed_at = time.monotonic()
         else:
-            actor.finish_step()
-            actor.make_step(access, really_sleep=forced)
-        self._after_move(actor, access)
+            self._make_step(task, step)
+        if not task.busy:
+            interrupt(self._execution, task, at_end=True)
+            self._after_call(task)
+        elif step := task.next_step:
+            self._look_at_next_step(task, step)
 
-    def _after_move(self, actor: Actor, made: Access | None) -> None:
-        if not actor.handle.busy:
-            self._extend_deadline()
-            self._strikes(actor, at_end=True)
-            if len(self._actors) > 1 and actor.has_raised:
-                # An agent ends on an exception. Left idle, its half-done transaction would block the rest.
-                self._stage.kill(actor.handle, mishap="exits")
-                actor.await_session_end()
-            self._wake_others(actor)
-            return
-        # Two retry loops would wake each other for ever, so a worker that has waited wakes nobody.
-        if made and made.action not in _INERT and not actor.has_waited:
-            self._wake_others(actor)
-        if (access := actor.pending) and actor.retries.is_waiting(access):
-            actor.waiting = actor.has_waited = True
+    def _make_step(self, task: Task, step: Step) -> None:
+        is_progress = task.loop.is_progress(step) and step.kind != "resume"
+        blocks = step.blocking in ("flock", "fcntl") and self._is_alone and task.is_blocked
+        task.release(step, skip_sleep=step.kind == "sleep" and self._skips_time(task, step))
+        task.settle(0 if blocks else SILENCE_S)
+        if is_progress and step.kind != "sleep":
+            self._progressed_at = time.monotonic()
+        if step.kind not in ONLY_LOOKS:
+            self._wake_others(task, step if is_progress else None, wakes_all=False)
 
-    def _wake_others(self, mover: Actor) -> None:
-        for actor in self._actors:
-            if actor is not mover:
-                actor.waiting = False
-                if actor.handle.busy and not actor.handle.held and actor.blocked_session is None:
-                    actor.await_rest()
+    def _look_at_next_step(self, task: Task, step: Step) -> None:
+        if task.is_blocked:
+            self._execution.log(task.client, "wait", step, is_retry=task.tries > 0)
+        elif task.loop.starts_over(step):
+            if task is self._keeps_trying:
+                task.is_waiting = step.kind != "sleep" and time.monotonic() > self._spins_until
+            else:
+                task.is_waiting = self._waits_for_another(task)
+                self._is_alone |= not task.is_waiting
+            task.is_waiting |= task.tries >= MAX_TRIES
+            if not task.is_waiting:
+                self._try_again(task, step)
 
-    def _strikes(self, actor: Actor, *, at_end: bool) -> bool:
-        """Kill the worker or cut the power, if the call's fault is due."""
-        fault, step = actor.fault, actor.lane.step
-        if not fault or fault.kind not in ("kill", "power_cut") or not actor.handle.alive:
-            return False
-        if self._power and self._power.surveyed is step:
-            self._power.survey(None if at_end else actor.steps_made)
-            return False
-        if not at_end and fault.at != actor.steps_made:
-            return False
-        self._stage.run.struck += 1
-        if self._power and fault.kind == "power_cut":
-            self._power.cut(fault.keep)
-        else:
-            if at_end:
-                self._stage.take_back_answer(actor.handle)
-            self._stage.kill(actor.handle, mishap="killed")
-            actor.await_session_end()
-        self._extend_deadline()
-        self._wake_others(actor)
-        return True
+    def _waits_for_another(self, task: Task) -> bool:
+        steps = [step for other in self._tasks if other is not task and not other.is_done for step in other.made]
+        return any(conflict(step, own) for own in task.loop.body for step in reversed(steps))
 
-    def _stall(self, staller: Actor) -> None:
-        """The others run freely, on the real clock, until they finish or the time is up."""
-        stage, others = self._stage, [actor for actor in self._actors if actor is not staller]
-        stage.run.struck += 1
-        stage.log(staller.handle, "stalls", staller.pending)
-        self._has_stalled = True
-        until = time.monotonic() + max(STALL_S, stage.traits.recovery_s + 1)
-        for actor in others:
-            actor.handle.let_go()
-        while (left_s := until - time.monotonic()) > 0 and [
-            each for each in others if each.handle.busy or each.lane.begin_next()
-        ]:
-            stage.pump(left_s)
-        for actor in others:
-            actor.handle.controlled = True
-            if actor.has_raised:
-                stage.kill(actor.handle, mishap="exits")
-        self._extend_deadline()
+    def _after_call(self, task: Task) -> None:
+        self._ended_at = self._progressed_at = time.monotonic()
+        if len(self._tasks) > 1:
+            self._is_alone = False
+            task.end_if_raised()
+        self._wake_others(task, None, wakes_all=True)
 
-    def _press_on(self, actor: Actor) -> Actor:
-        if not self._owns_clock(actor):
-            time.sleep(self._stage.traits.recovery_s)  # a lease on a clock that is not ours
-            self._extend_deadline()
-        self._pressing, self._has_pressed = actor, True
-        self._pressing_until = time.monotonic() + _MAX_PRESSING_S
-        return self._hurry(actor)
+    def _wake_others(self, mover: Task, step: Step | None, *, wakes_all: bool) -> None:
+        for task in self._tasks:
+            if task is mover or not task.busy:
+                continue
+            if task.is_waiting and (wakes_all or (step and any(conflict(step, own) for own in task.loop.body))):
+                task.is_waiting = False
+            if not task.next_step:  # it is silent, and may have waited for just that
+                task.await_rest()
 
-    def _may_press_on(self, actor: Actor) -> bool:
-        is_skippable = actor.pending is not None and actor.pending.action == "sleep"
-        has_time = is_skippable or time.monotonic() < self._pressing_until
-        return actor.waits < MAX_WAITS and has_time and not self._is_at_lock(actor)
+    def _keep_trying(self, task: Task) -> Task:
+        step = task.next_step
+        assert step
+        if self._execution.store.is_server or not self._is_on_our_clock(task, step):
+            time.sleep(self._execution.traits.recovery_s)  # so that a lease runs out
+            self._ended_at = self._progressed_at = time.monotonic()
+        self._keeps_trying, self._has_kept_trying = task, True
+        self._spins_until = time.monotonic() + _MAX_SPINNING_S
+        self._try_again(task, step)
+        return task
 
-    def _hurry(self, actor: Actor) -> Actor:
-        """Let it try again, after a sleep that grows: oversleeping is something every sleeper must bear."""
-        if actor.hurried_s < MAX_HURRY_S + self._stage.traits.recovery_s:
-            extra_s = max(actor.hurried_s / 4, _MIN_HURRY_S)
-            actor.hurried_s += extra_s
-            self._stage.bench.board.skipped_s += extra_s
-        actor.waits += 1
-        actor.waiting = False
-        return actor
+    def _try_again(self, task: Task, step: Step) -> None:
+        """The sleep before each round grows: oversleeping is something that every sleeper must bear."""
+        task.is_waiting = False
+        task.tries += 1
+        limit_s = MAX_OVERSLEEP_S + self._execution.traits.recovery_s
+        if task.overslept_s < limit_s and self._skips_time(task, step):
+            extra_s = max(task.overslept_s / 4, _MIN_OVERSLEEP_S)
+            task.overslept_s += extra_s
+            self._execution.clock.skipped_s += extra_s
 
-    def _break_standstill(self) -> None:
-        """Nobody can move, so only time, or a helper thread of a worker that has answered, can help."""
-        holders = [actor for actor in self._actors if actor.handle.held]
+    def _skips_time(self, task: Task, step: Step) -> bool:
+        """Beside a rival that stands still, any time may pass. Alone, the wait must really be over."""
+        if not self._is_alone:
+            return True
+        skips = task.tries < MAX_TRIES and self._execution.may_skip_recovery()
+        skips = skips and self._is_on_our_clock(task, step)
+        self._run.took_shortcut |= skips and self._execution.traits.recovery_s > 0
+        return skips
+
+    def _is_on_our_clock(self, task: Task, step: Step) -> bool:
+        """The programs that a worker starts are not."""
+        return probes.is_thread_of(task.client.inbox.pid, step.thread)
+
+    def _end_standstill(self) -> Task | None:
+        """Nobody can move. Give each waiter a round in turn, and then let the blocked ones block."""
+        self._is_alone, self._keeps_trying = True, None
+        holders = [task for task in self._tasks if task.next_step]
         if not holders:
-            for actor in self._actors:
-                actor.resume_session()  # so that the server can find a deadlock
-            busy = [actor for actor in self._actors if actor.handle.busy]
-            self._stage.pump(self._deadline - time.monotonic())
-            for actor in busy:
-                if not actor.handle.busy:
-                    actor.finish_step()
-                    self._after_move(actor, None)
-            return
-        actor = min(holders, key=lambda each: (self._is_at_lock(each), each.waits))
-        if actor.waits < MAX_WAITS and self._may_skip_time(actor) and not self._is_at_lock(actor):
-            self._stage.run.took_shortcut |= self._stage.traits.recovery_s > 0
-            self._move(self._hurry(actor))
-            return
-        if actor.waits == MAX_WAITS and self._may_skip_time(actor):
-            self._deadline = min(
-                self._deadline, time.monotonic() + _LAST_CHANCE_S + self._stage.traits.recovery_s
-            )
-        actor.waits += 1
-        actor.waiting = False
-        self._move(actor, forced=True)
+            busy = [task for task in self._tasks if task.busy]
+            self._execution.poll(SILENCE_S / 10)
+            for task in busy:
+                if task.next_step or not task.busy:
+                    task.settle()
+                if not task.busy:
+                    interrupt(self._execution, task, at_end=True)
+                    self._after_call(task)
+            return None
+        task = min(holders, key=lambda each: (each.is_blocked, each.tries))
+        assert task.next_step
+        task.loop.shift()
+        self._try_again(task, task.next_step)
+        return task
 
-    def _is_at_lock(self, actor: Actor) -> bool:
-        return bool(actor.pending and actor.pending.blocking)
+    def _is_overdue(self) -> bool:
+        execution, now = self._execution, time.monotonic()
+        waited_s = now - self._progressed_at + execution.call_timeout_s / 2
+        return max(waited_s, now - self._ended_at) > execution.timeout_s
 
-    def _owns_clock(self, actor: Actor) -> bool:
-        return self._stage.traits.store == "directory" and not actor.handle.has_threads
-
-    def _may_skip_time(self, actor: Actor) -> bool:
-        return self._owns_clock(actor) and actor.handle.busy and self._stage.skips_time
-
-    def _extend_deadline(self) -> None:
-        self._deadline = time.monotonic() + self._stage.patience_s
+    def _finish_freely(self) -> None:
+        """A call is stuck only if it cannot finish under the kernel's own, fair scheduler either."""
+        execution = self._execution
+        had_choices = sum(not task.is_done for task in self._tasks) > 1
+        left_s = self._progressed_at + execution.timeout_s - time.monotonic()
+        if run_for(execution, self._tasks, max(left_s, execution.call_timeout_s / 2)):
+            self._run.diverged |= had_choices
+        else:
+            execution.give_up()
+        self._ended_at = self._progressed_at = time.monotonic()

@@ -10,7 +10,7 @@ import msgspec
 from harness.documents import parse_file, to_record, write_file
 from harness.errors import UsageError
 from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Action, Scenario
-from harness.scenario.schedule import PRESS_ON, TURN
+from harness.scenario.schedule import KEEP_TRYING, TURN
 
 MAX_CHOICES = 1_000_000
 _ONLY_FOR = {
@@ -96,7 +96,7 @@ def _group_problem(action: Action) -> str | None:
     choices = 0
     for turn in action.schedule or []:
         match = TURN.fullmatch(turn)
-        if not match or match[1].removesuffix(PRESS_ON) not in workers:
+        if not match or match[1].removesuffix(KEEP_TRYING) not in workers:
             return f'{turn!r} is not a turn. Name one of the group\'s workers and a count, as in "A 3".'
         choices += int(match[2] or 1)
     return (

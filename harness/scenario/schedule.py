@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-PRESS_ON = "!"  # "B!": B keeps retrying until its own deadline, while the others stand still
+KEEP_TRYING = "!"  # "B!": B keeps retrying until its own deadline, while the others stand still
 TURN = re.compile(r"\s*([\w-]+!?)(?:\s+(\d{1,5}))?\s*")
 
 

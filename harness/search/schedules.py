@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.running.record import Decision, Run
 from harness.scenario.format import Scenario
-from harness.scenario.schedule import PRESS_ON
+from harness.scenario.schedule import KEEP_TRYING
 from harness.search.independence import commuting_steps, unaffected_steps
 from harness.search.trial import Trial
 
@@ -41,7 +41,7 @@ def search_schedules(
             if not run.decisions[index].current:
                 for option, longer in _alternatives(run.decisions, index):
                     # Pressing on counts as a preemption, but belongs here: it widens what the others do.
-                    if (new_cost := cost + option.endswith(PRESS_ON)) <= bound:
+                    if (new_cost := cost + option.endswith(KEEP_TRYING)) <= bound:
                         yield from with_free_choices(longer, new_cost)
 
     for _ in with_free_choices([first] if first else [], 0):

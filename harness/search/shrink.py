@@ -10,7 +10,7 @@ from harness.errors import Inconclusive
 from harness.history import ViolationKind
 from harness.running.bench import Bench
 from harness.scenario.format import Action, Scenario
-from harness.scenario.schedule import PRESS_ON
+from harness.scenario.schedule import KEEP_TRYING
 from harness.search.explore import explore
 from harness.search.trial import Enough, Trial
 
@@ -102,4 +102,4 @@ def _fewer_switches(scenario: Scenario) -> Iterator[Scenario]:
 
 
 def _worker_of(turn: str) -> str:
-    return turn.split()[0].removesuffix(PRESS_ON)
+    return turn.split()[0].removesuffix(KEEP_TRYING)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from harness.gate.access import Access
 from harness.running.record import Run
 from harness.scenario.format import Fault, Scenario
-from harness.scenario.schedule import PRESS_ON
+from harness.scenario.schedule import KEEP_TRYING
 from harness.search.trial import Trial
 
 
@@ -18,8 +18,8 @@ def stall_once(trial: Trial, scenario: Scenario) -> None:
     run = trial.attempt(scenario.with_schedule([calm.worker] * (at + 1) + [rival.worker]))
     choices = [decision.chosen for decision in run.decisions]
     for index, decision in enumerate(run.decisions):
-        if rival.worker + PRESS_ON in decision.options:
-            run = trial.attempt(scenario.with_schedule([*choices[:index], rival.worker + PRESS_ON]))
+        if rival.worker + KEEP_TRYING in decision.options:
+            run = trial.attempt(scenario.with_schedule([*choices[:index], rival.worker + KEEP_TRYING]))
             break
     if _outlasted(run, rival.worker):
         trial.attempt(scenario.with_call(calm, replace(calm, fault=Fault("stall", at))), faults=1)

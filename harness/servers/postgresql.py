@@ -9,7 +9,7 @@ import psutil
 import psycopg
 
 from harness.errors import Inconclusive
-from harness.servers.keeper_client import HOST, Keeper, free_port
+from harness.servers.supervisor_client import HOST, Supervisor, free_port
 from harness.servers.postgresql_cluster import ADMIN, DATABASE, TARGET, create_cluster, password_verifier
 from harness.servers.waiting import TIMEOUT_S, wait_until
 
@@ -41,13 +41,13 @@ END_SESSIONS = """
 HOLDS_A_TABLE = " AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'relation')"
 IS_BLOCKED = "SELECT cardinality(pg_blocking_pids(%(pid)s) || pg_safe_snapshot_blocking_pids(%(pid)s)) > 0"
 # The kinds of wait during which a process holds none of the server's short internal locks.
-RESTFUL_WAITS = {"Activity", "Client", "IPC", "Lock", "Timeout"}
+IDLE_WAITS = {"Activity", "Client", "IPC", "Lock", "Timeout"}
 
 
 class PostgreSQL:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         self.port = free_port()
-        self._keeper = keeper
+        self._supervisor = supervisor
         self._admin_password = secrets.token_hex(16)
         self._paused: dict[int, psutil.Process] = {}
         self._resets = 0
@@ -55,7 +55,7 @@ class PostgreSQL:
         verifier = password_verifier(password)
         self._url = f"postgresql://{TARGET}:{password}@{HOST}:{self.port}/{DATABASE}?sslmode=disable"
         self._reset = EMPTY_DATABASE + RESTORE_SETTINGS.format(verifier=verifier)
-        self._command = create_cluster(keeper, self.port, self._admin_password)
+        self._command = create_cluster(supervisor, self.port, self._admin_password)
         self._serve()
         self._ask(
             f"CREATE ROLE {TARGET} LOGIN PASSWORD '{verifier}'; ALTER DATABASE {DATABASE} OWNER TO {TARGET}"
@@ -84,7 +84,7 @@ class PostgreSQL:
         self.pause(wait_until(lambda: self._ask(find_wal_writer), "PostgreSQL's WAL writer to start"))
 
     def crash(self) -> None:
-        self._keeper.kill()
+        self._supervisor.kill()
         self._paused.clear()
         self._admin.close()
         self._serve()
@@ -108,24 +108,24 @@ class PostgreSQL:
                 process.resume()
 
     def close(self) -> None:
-        self._keeper.close()
+        self._supervisor.close()
 
     def _stop_if_resting(self, pid: int) -> bool:
         """Stop one of our server's processes, unless it may hold a lock that would halt the whole server."""
         query = "SELECT coalesce(wait_event_type, 'running') FROM pg_stat_get_activity(%(pid)s)"
         wait = self._ask(query, pid=pid)
-        if wait not in RESTFUL_WAITS:
+        if wait not in IDLE_WAITS:
             return wait is None  # gone, or never ours: there is nothing to stop
         process = self._paused[pid] = psutil.Process(pid)
         process.suspend()
         wait_until(lambda: process.status() == psutil.STATUS_STOPPED, "a PostgreSQL process to stop")
-        if self._ask(query, pid=pid) in RESTFUL_WAITS:
+        if self._ask(query, pid=pid) in IDLE_WAITS:
             return True
         self.resume(pid)
         return False
 
     def _serve(self) -> None:
-        self._keeper.serve(self._command, stop_signal=signal.SIGQUIT)
+        self._supervisor.serve(self._command, stop_signal=signal.SIGQUIT)
         try:
             # Spelt out in full, because libpq fills any gap from the PG* environment variables.
             self._admin = psycopg.connect(
@@ -145,7 +145,7 @@ class PostgreSQL:
             )
         except psycopg.Error as error:
             raise Inconclusive(f"The private PostgreSQL server cannot be reached: {error}") from error
-        self._keeper.on_close = self._admin.close
+        self._supervisor.on_close = self._admin.close
 
     def _ask(self, query: str, **parameters: int) -> Any:
         """Run SQL as the superuser and give the first value of its result, or None."""

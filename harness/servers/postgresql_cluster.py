@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import Inconclusive
-from harness.servers.keeper_client import HOST, Keeper, open_to_others
+from harness.servers.supervisor_client import HOST, Supervisor, open_to_others
 from harness.servers.waiting import TIMEOUT_S
 
 ADMIN = "harness"
@@ -86,14 +86,14 @@ def password_verifier(password: str) -> str:
     return "SCRAM-SHA-256$1:{}${}:{}".format(*encoded)
 
 
-def create_cluster(keeper: Keeper, port: int, admin_password: str) -> list[str]:
-    """Make the cluster in the keeper's folder, and give the command that serves it."""
+def create_cluster(supervisor: Supervisor, port: int, admin_password: str) -> list[str]:
+    """Make the cluster in the supervisor's folder, and give the command that serves it."""
     programs = find_programs()
-    keeper.make_folder(unprivileged_owner(programs))
-    data = f"--pgdata={keeper.folder / 'data'}"
-    password_file = keeper.write("password", password_verifier(admin_password))
+    supervisor.make_folder(unprivileged_owner(programs))
+    data = f"--pgdata={supervisor.folder / 'data'}"
+    password_file = supervisor.write("password", password_verifier(admin_password))
     options = ["--auth=password", "--encoding=UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"]
-    keeper.run([str(programs / "initdb"), data, f"--username={ADMIN}", f"--pwfile={password_file}", *options])
-    keeper.write("data/postgresql.conf", f"port = {port}\n{SETTINGS}")
-    keeper.write("data/pg_hba.conf", f"host {DATABASE} {ADMIN},{TARGET} {HOST}/32 password\n")
-    return [str(programs / "postgres"), "-D", str(keeper.folder / "data")]
+    supervisor.run([str(programs / "initdb"), data, f"--username={ADMIN}", f"--pwfile={password_file}", *options])
+    supervisor.write("data/postgresql.conf", f"port = {port}\n{SETTINGS}")
+    supervisor.write("data/pg_hba.conf", f"host {DATABASE} {ADMIN},{TARGET} {HOST}/32 password\n")
+    return [str(programs / "postgres"), "-D", str(supervisor.folder / "data")]

@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from harness.errors import Inconclusive
-from harness.servers.keeper_client import HOST, Keeper, free_port
+from harness.servers.supervisor_client import HOST, Supervisor, free_port
 from harness.servers.waiting import TIMEOUT_S
 
 ADMIN = "harness"
@@ -32,7 +32,7 @@ FORBIDDEN = "-acl -shutdown -replicaof -slaveof -failover -migrate -module -debu
 
 
 class Redis:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         program = shutil.which("redis-server")
         if program is None:
             raise Inconclusive(
@@ -40,7 +40,7 @@ class Redis:
                 "or put redis-server on PATH."
             )
         self.port = free_port()
-        self._keeper = keeper
+        self._supervisor = supervisor
         password, admin_password = secrets.token_hex(16), secrets.token_hex(16)
         self._url = f"redis://:{password}@{HOST}:{self.port}/0"
         self._config = (
@@ -58,9 +58,9 @@ class Redis:
             socket_timeout=TIMEOUT_S,
             retry=Retry(NoBackoff(), 0),
         )
-        keeper.on_close = self._admin.close
-        keeper.make_folder()
-        self._command = [program, str(keeper.folder / "redis.conf")]
+        supervisor.on_close = self._admin.close
+        supervisor.make_folder()
+        self._command = [program, str(supervisor.folder / "redis.conf")]
         self._serve(empty=True)
         self._settings = self._ask("CONFIG GET", "*")
 
@@ -71,7 +71,7 @@ class Redis:
                 self.wipe()
                 return self._url
         # The target changed a setting or left a script running. A new server undoes anything.
-        self._keeper.kill()
+        self._supervisor.kill()
         self._serve(empty=True)
         return self._url
 
@@ -85,7 +85,7 @@ class Redis:
         """Redis writes its log before it replies: nothing waits in the background."""
 
     def crash(self) -> None:
-        self._keeper.kill()
+        self._supervisor.kill()
         self._serve(empty=False)
 
     def session(self, client_port: int) -> int | None:
@@ -104,16 +104,16 @@ class Redis:
         """Nothing was paused."""
 
     def close(self) -> None:
-        self._keeper.close()
+        self._supervisor.close()
 
     def _serve(self, empty: bool) -> None:
         self._admin.connection_pool.disconnect()
         if empty:
-            shutil.rmtree(self._keeper.folder / "data", ignore_errors=True)
-            (self._keeper.folder / "data").mkdir()
-            self._keeper.write("redis.conf", self._config)
+            shutil.rmtree(self._supervisor.folder / "data", ignore_errors=True)
+            (self._supervisor.folder / "data").mkdir()
+            self._supervisor.write("redis.conf", self._config)
         # Redis has nothing outside its folder to give back.
-        self._keeper.serve(self._command, stop_signal=signal.SIGKILL)
+        self._supervisor.serve(self._command, stop_signal=signal.SIGKILL)
 
     def _ask(self, *command: str | int) -> Any:
         try:

@@ -5,7 +5,7 @@ import os
 import socket
 from typing import Any
 
-WORKER_FD = 200  # a worker's end always has this number, so that the gate can ignore it
+WORKER_FD = 200  # a worker's end always has this number, so that the filter can ignore it
 _LENGTH_BYTES = 4
 
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.workers.family import holdings
+from harness.workers.processes import has_children
 
 
-class Effects:
+class ImportEffects:
     found = False
 
 
 @contextmanager
-def watch_import(adapter_folder: str) -> Iterator[Effects]:
-    effects = Effects()
+def watch_import(adapter_folder: str) -> Iterator[ImportEffects]:
+    effects = ImportEffects()
     real_getpid = os.getpid
 
     def getpid() -> int:
@@ -34,5 +34,9 @@ def watch_import(adapter_folder: str) -> Iterator[Effects]:
 
 
 def _state() -> object:
-    shared_mappings = Path("/proc/self/maps").read_bytes().count(b" rw-s ") if sys.platform == "linux" else 0
-    return holdings(), shared_mappings, os.listdir()
+    if sys.platform != "linux":
+        import psutil
+
+        return psutil.Process().num_threads(), psutil.Process().num_fds(), has_children(), os.listdir()
+    held = [len(os.listdir(f"/proc/self/{what}")) for what in ("task", "fd")]
+    return held, Path("/proc/self/maps").read_bytes().count(b" rw-s "), has_children(), os.listdir()

@@ -1,6 +1,5 @@
-"""A worker process: it holds one handle on the target and makes the calls that it is sent."""
+"""A worker process: it holds one handle on the target, and makes the calls of one run that it is sent."""
 
-import gc
 import os
 import signal
 import sys
@@ -10,23 +9,17 @@ from typing import Any
 from harness.errors import UsageError
 from harness.targets.answers import plain_answer, plain_error
 from harness.targets.spec import Traits
-from harness.workers.board import Board
+from harness.workers import seccomp
 from harness.workers.channel import WORKER_FD, Channel
-from harness.workers.family import STOP_SIGNALS, holdings
-from harness.workers.leftovers import Leftovers
+from harness.workers.lines import publish_lines
+from harness.workers.processes import STOP_SIGNALS
+from harness.workers.shared_page import SharedPage
 
 CRASH_EXIT_CODE = 73
 
 
 class WorkerProcess:
-    def __init__(
-        self,
-        fd: int,
-        slot: int,
-        board: Board,
-        load: Callable[[], tuple[Any, Traits]],
-        leftovers: Leftovers | None,
-    ) -> None:
+    def __init__(self, fd: int, index: int, page: SharedPage, load: Callable[[], tuple[Any, Traits]]) -> None:
         os.setpgid(0, 0)
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
@@ -34,45 +27,41 @@ class WorkerProcess:
         os.dup2(fd, WORKER_FD, inheritable=False)
         os.close(fd)
         self.channel = Channel(WORKER_FD)
-        # The channel's end is how the controller sees this process die, so no child may keep it open.
+        # The channel's end is how the job sees this process die, so no child may keep it open.
         os.register_at_fork(after_in_child=self.channel.close)
-        self.slot, self.board, self.load, self.leftovers = slot, board, load, leftovers
-        self._seed()
-        if leftovers:
-            leftovers.note_holdings()
+        self.index, self.page, self.load = index, page, load
         self.handle: Any = None
         self.crash_at = self.hold_at = None
 
     def serve(self) -> None:
         while True:
             match self.channel.receive():
+                case ("start", folder, program, traced_folder):
+                    self._start(folder, program, traced_folder)
                 case ("call", name, arguments, crash_at, hold_at, at_barrier):
                     self.crash_at, self.hold_at = crash_at, hold_at
                     if at_barrier:
                         self.channel.send("waiting", None)
-                        self.board.pass_barrier()
+                        self.page.pass_barrier()
                     self.channel.send(*self._call(name, arguments))
-                case ("gate", program):
-                    self._install_gate(program)
-                case ("lines", folder):
-                    from harness.workers.lines import publish_lines
-
-                    publish_lines(lambda line: self.board.write_note(self.slot, line), folder)
-                case ("reset",):
-                    self.handle = None
-                    gc.collect()
-                    self._seed()
-                    self.channel.send("reset", self.leftovers is not None and not self.leftovers.exist())
                 case _:
                     return
 
-    def _seed(self) -> None:
-        if random := sys.modules.get("random"):
-            random.seed(self.slot)  # the same in every replay, and different in every process of a run
+    def _start(self, folder: str, program: bytes | None, traced_folder: str | None) -> None:
+        os.chdir(folder)  # anew, since an earlier run may have removed it
+        if traced_folder is not None:
+            self.page.write_line(self.index, "")
+            publish_lines(lambda line: self.page.write_line(self.index, line), traced_folder)
+        if program:
+            listener = seccomp.install(program)
+            self.channel.send("filtered", fd=listener)
+            os.close(listener)  # or a held call would hang for good if the job died
 
     def _call(self, name: str, arguments: tuple[Any, ...]) -> tuple[str, object]:
         try:
             target, traits = self.load()
+            if self.handle is None and (random := sys.modules.get("random")):
+                random.seed(self.index)  # the same in every replay, and different in every process of a run
             if name == "create":
                 target.create(*arguments)
             elif name == "open":
@@ -93,18 +82,3 @@ class WorkerProcess:
         if point == self.hold_at:
             self.channel.send("waiting", seen)
             self.channel.receive()
-
-    def _install_gate(self, program: bytes) -> None:
-        from harness.gate.kernel import install
-
-        threads, _, has_children = holdings()
-        if has_children:
-            self.channel.send("has_children", None)
-            return
-        try:
-            listener = install(program)
-        except OSError as error:
-            self.channel.send("no_gate", error.strerror)
-        else:
-            self.channel.send("gated", threads, fd=listener)
-            os.close(listener)  # or a held call would hang for good if the controller died

@@ -1,1 +1,0 @@
-"""Sees each storage system call of a worker before it happens."""

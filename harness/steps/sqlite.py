@@ -1,0 +1,69 @@
+"""Tells SQLite's own steps from the target's, by the bytes that it locks. See sqlite.org/lockingv3.html
+and walformat.html."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from harness.steps.conflicts import conflict
+from harness.steps.step import CHANGES_DATA, ONLY_LOOKS, Step
+
+_PENDING = 2**30  # in the database, followed by the reserved byte and the shared range
+_WRITER, _READERS = 120, range(123, 128)  # in the index of a write-ahead log
+_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
+
+
+class SqliteFiles:
+    """The databases that some steps use. With no steps it knows none, and every step is the target's."""
+
+    def __init__(self, steps: Sequence[Step] = ()) -> None:
+        locked = {_database(step.path) for step in steps if _is_sqlites_lock(step)}
+        self._files = {path + side for path in locked for side in ("", "-wal", "-shm", "-journal")}
+        self.are_touched_by_others = any(self._is_foreign(step) for step in steps) if locked else False
+
+    def is_switch_point(self, step: Step) -> bool:
+        """False within a transaction, between its begin, its write lock and its commit."""
+        if not self._is_own(step):
+            return True
+        if step.kind not in ("lock", "unlock"):
+            return step.kind == "unlink"  # of the journal, which commits
+        if step.path.endswith("-shm"):
+            return step.start == _WRITER or (step.kind == "lock" and step.start in _READERS)
+        # It begins with the pending byte, climbs by exclusive locks, and ends by giving up all.
+        return step.start == 0 if step.kind == "unlock" else step.exclusive or step.start == _PENDING
+
+    def conflict(self, step: Step, other: Step) -> bool:
+        """Beside its steps SQLite uses shared memory, so any change to a database conflicts with any use."""
+        if self._is_own(step) and self._is_own(other) and _database(step.path) == _database(other.path):
+            return not (_only_reads(step) and _only_reads(other))
+        return conflict(step, other)
+
+    def _is_own(self, step: Step) -> bool:
+        """Targets look at the database's name too, and any close of that file drops their locks."""
+        if step.path not in self._files:
+            return False
+        if step.fd < 0 or step.kind == "close":
+            return bool(_SIDE_FILE.search(step.path))
+        return bool(step.flags & os.O_NOFOLLOW)
+
+    def _is_foreign(self, step: Step) -> bool:
+        if self._files.isdisjoint((step.path, *step.files_named)):
+            return False
+        if step.kind == "read" or step.kind in CHANGES_DATA:
+            return not step.flags & os.O_NOFOLLOW
+        return step.kind in ("rename", "link") or (step.kind == "unlink" and not _SIDE_FILE.search(step.path))
+
+
+def _is_sqlites_lock(step: Step) -> bool:
+    """SQLite opens all its files with O_NOFOLLOW."""
+    if step.kind != "lock" or not step.flags & os.O_NOFOLLOW:
+        return False
+    return step.start in (_WRITER, *_READERS) if step.path.endswith("-shm") else step.start == _PENDING
+
+
+def _database(path: str) -> str:
+    return _SIDE_FILE.sub("", path)
+
+
+def _only_reads(step: Step) -> bool:
+    return step.kind in ONLY_LOOKS or (step.kind in ("lock", "unlock") and not (step.exclusive or step.lowers))
