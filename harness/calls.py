@@ -23,28 +23,26 @@ class Signature(NamedTuple):
 
 
 _INTENT = ("op", "tool", "arguments", "maximum", "quote")
-_COMMON = {
-    "open": Signature(("store", "cap"), required=True),  # an adapter's __init__
-    "exposure": Signature(required=True),
-    "create": Signature(("store", "cap")),
-}
+_OPEN = Signature(("store", "cap"), required=True)  # an adapter's __init__
+_COMMON = {"open": _OPEN, "exposure": Signature(required=True), "create": Signature(_OPEN.parameters)}
 # A new call is a row here, and a name in `CallName` so that files may hold it.
 CALLS: dict[Kind, dict[str, Signature]] = {
     "ledger": {
+        **_COMMON,
         "reserve": Signature(_INTENT, least_amount=1, required=True),
         "claim": Signature(_INTENT, least_amount=1, required=True),
         "reconcile": Signature(("op", "charged", "evidence"), least_amount=0, required=True),
         "cancel": Signature(("op",)),
         "snapshot": Signature(),
-        **_COMMON,
     },
     "guard": {
+        **_COMMON,
         "reserve": Signature(("op", "amount"), least_amount=1, required=True),
         "settle": Signature(("op", "charged"), least_amount=0),
         "release": Signature(("op",)),
-        **_COMMON,
     },
 }
+BY_NAME = CALLS["ledger"] | CALLS["guard"]  # the kinds agree on whether a call takes an op or an amount
 
 
 def positional_arguments(kind: Kind, name: str, values: Mapping[str, object]) -> tuple[object, ...]:

@@ -10,19 +10,10 @@ import traceback
 from types import ModuleType
 from typing import Any, get_args
 
+from harness.calls import CALLS
 from harness.errors import Inconclusive, UsageError
 from harness.history import Kind
 from harness.targets.spec import StoreKind, TargetSpec, Traits
-
-_INTENT = "op, tool, arguments, maximum, quote"
-_REQUIRED = {
-    "ledger": {"reserve": _INTENT, "claim": _INTENT, "reconcile": "op, charged, evidence", "exposure": ""},
-    "guard": {"reserve": "op, amount", "exposure": ""},
-}
-_OPTIONAL = {
-    "ledger": {"cancel": "op", "snapshot": "", "create": "store, cap"},
-    "guard": {"settle": "op, charged", "release": "op", "create": "store, cap"},
-}
 
 
 def load_class(spec: TargetSpec) -> Any:
@@ -44,11 +35,10 @@ def load_class(spec: TargetSpec) -> Any:
 
 def describe(target: Any, label: str) -> Traits:
     kind: Kind = "ledger" if hasattr(target, "claim") or hasattr(target, "reconcile") else "guard"
-    calls = _REQUIRED[kind] | {
-        name: parameters for name, parameters in _OPTIONAL[kind].items() if getattr(target, name, None)
-    }
-    for name, parameters in {"__init__": "store, cap", **calls}.items():
-        _check_method(target, name, parameters, f"{label}: a {kind} needs")
+    calls = [name for name, call in CALLS[kind].items() if call.required or getattr(target, name, None)]
+    for name in calls:
+        method = "__init__" if name == "open" else name
+        _check_method(target, method, CALLS[kind][name].parameters, f"{label}: a {kind} needs")
     store: Any = getattr(target, "store", "directory")
     if store not in get_args(StoreKind):
         raise UsageError(f"{label}: store is {store!r}. Use one of: {', '.join(get_args(StoreKind))}.")
@@ -57,7 +47,7 @@ def describe(target: Any, label: str) -> Traits:
         raise UsageError(f"{label}: recovery_s is {recovery_s!r}. Give a number of seconds, 0 or more.")
     return Traits(
         kind=kind,
-        calls=tuple(calls),
+        calls=tuple(name for name in calls if name != "open"),
         store=store,
         idempotent=bool(getattr(target, "idempotent", False)),
         refunds=bool(getattr(target, "refunds", True)),
@@ -66,9 +56,9 @@ def describe(target: Any, label: str) -> Traits:
     )
 
 
-def _check_method(target: Any, name: str, parameters: str, needs: str) -> None:
+def _check_method(target: Any, name: str, parameters: tuple[str, ...], needs: str) -> None:
     method = getattr(target, name, None)
-    wanted = f"{name}({parameters if name == 'create' else f'self, {parameters}'.rstrip(', ')})"
+    wanted = f"{name}({', '.join(parameters if name == 'create' else ('self', *parameters))})"
     if not callable(method) or method is object.__init__:
         raise UsageError(f"{needs} the method {wanted}. Add it to {target.__name__}.")
     if inspect.iscoroutinefunction(method):
@@ -80,7 +70,7 @@ def _check_method(target: Any, name: str, parameters: str, needs: str) -> None:
         signature = inspect.signature(method)
         hook = {"commit_hook": None} if name == "__init__" and "commit_hook" in signature.parameters else {}
         try:
-            signature.bind(*[None] * (takes_self + len(parameters.split())), **hook)
+            signature.bind(*[None] * (takes_self + len(parameters)), **hook)
         except TypeError:
             raise UsageError(f"{needs} {wanted}, not {name}{signature}. Change it.") from None
 

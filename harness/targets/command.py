@@ -7,44 +7,27 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import IO, Annotated, Any, Literal, NoReturn
+from typing import IO, Annotated, Any, NoReturn
 
 import msgspec
 
+from harness.calls import CALLS
 from harness.errors import UsageError
+from harness.history import Kind
 from harness.targets.command_program import CommandError, Program
+from harness.targets.spec import StoreKind
 
 PROTOCOL = 1
 STDERR_TAIL_BYTES = 2000
 STDERR_TAIL_LINES = 10
-
-INTENT = ("op", "tool", "arguments", "maximum", "quote")
-# Each kind's calls, with the names under which their arguments travel.
-PARAMETERS = {
-    "guard": {
-        "reserve": ("op", "amount"),
-        "exposure": (),
-        "settle": ("op", "charged"),
-        "release": ("op",),
-    },
-    "ledger": {
-        "reserve": INTENT,
-        "claim": INTENT,
-        "reconcile": ("op", "charged", "evidence"),
-        "exposure": (),
-        "cancel": ("op",),
-        "snapshot": (),
-    },
-}
-OPTIONAL_CALLS = {"create", "settle", "release", "cancel", "snapshot"}
 ATTRIBUTES = ("store", "idempotent", "refunds", "recovery_s")
 
 
 class Description(msgspec.Struct, forbid_unknown_fields=True):
     protocol: int
-    kind: Literal["guard", "ledger"]
+    kind: Kind
     calls: list[str]
-    store: Literal["directory", "postgresql", "redis"] = "directory"
+    store: StoreKind = "directory"
     idempotent: bool = False
     refunds: bool = True
     recovery_s: Annotated[float, msgspec.Meta(ge=0)] = 0
@@ -52,10 +35,10 @@ class Description(msgspec.Struct, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.protocol != PROTOCOL:
             raise ValueError(f"it speaks protocol {self.protocol}, and this harness speaks {PROTOCOL}")
-        known = {"create", *PARAMETERS[self.kind]}
+        known = CALLS[self.kind].keys() - {"open"}
         if unknown := sorted(set(self.calls) - known):
             raise ValueError(f"a {self.kind} has no call {unknown[0]!r}, only {', '.join(sorted(known))}")
-        if missing := sorted(known - OPTIONAL_CALLS - set(self.calls)):
+        if missing := sorted(name for name in known - set(self.calls) if CALLS[self.kind][name].required):
             raise ValueError(f"a {self.kind} needs {' and '.join(missing)} in `calls`")
 
 
@@ -120,12 +103,12 @@ def command_class(argv: list[str], description: dict[str, Any]) -> type:
     return Command
 
 
-def proxy(kind: str, call: str) -> Callable[..., Any]:
+def proxy(kind: Kind, call: str) -> Callable[..., Any]:
     def method(handle: Any, *values: object) -> Any:
         if kind == "ledger" and any(isinstance(value, float) and value.is_integer() for value in values):
             # Bad input to a ledger, but one that JSON cannot express: the program would see a valid integer.
             raise ValueError("an amount must be an integer")
-        return ask_or_die(handle._program, call, dict(zip(PARAMETERS[kind][call], values, strict=True)))
+        return ask_or_die(handle._program, call, dict(zip(CALLS[kind][call].parameters, values, strict=True)))
 
     method.__name__ = call
     return method
