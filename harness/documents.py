@@ -1,7 +1,9 @@
 """Reads and writes users' files. Where that fails, the error says what to mend."""
 
+import io
 import os
 import re
+import tomllib
 from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
@@ -12,20 +14,43 @@ import msgspec
 from harness.errors import UsageError
 
 MAX_FILE_BYTES = 16 * 2**20
+_CAUSE_CHARS = 200  # a parser may quote any amount of the file
 T = TypeVar("T")
 
 
-def parse_file(path: Path, parse: Callable[[str], Any], language: str) -> Any:
+class Versioned(msgspec.Struct):
+    """Read first, because a newer file may differ in all else."""
+
+    format: int = 1
+
+
+def load_file(
+    path: Path | str,
+    parse: Callable[[bytes], T],
+    expected: str,
+    mend: str = "Mend it there.",
+    limit_bytes: int = MAX_FILE_BYTES,
+) -> T:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it.")
-        return parse(path.read_text(encoding="utf-8-sig"))
+        if os.path.getsize(path) > limit_bytes:
+            raise UsageError(f"{path}: larger than the limit of {limit_bytes >> 20} MiB. Make it smaller.")
+        with open(path, "rb") as file:
+            return parse(file.read(limit_bytes))  # a pipe or a device has no size
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid {language}: {error}. Mend it there.") from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: not {expected}: {str(error)[:_CAUSE_CHARS]}. {mend}") from None
+
+
+def parse_toml(data: bytes) -> dict[str, Any]:
+    return tomllib.loads(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
+
+
+def require_format(found: object, known: int, path: Path | str) -> None:
+    if found != known:
+        raise UsageError(f"{path}: format {found!r} is not format {known}. Upgrade budget-harness.")
 
 
 def require_writable(path: Path) -> None:

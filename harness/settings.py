@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from harness.documents import suggestion
+from harness.documents import load_file, parse_toml, suggestion
 from harness.errors import UsageError
 from harness.results import CHECKS
 from harness.targets.spec import is_file_target, parse_command
@@ -89,19 +88,16 @@ def _from_pyproject(start: Path) -> dict[str, Any]:
     for levels_up, folder in enumerate((start, *start.parents)):
         file = folder / "pyproject.toml"
         if os.path.isfile(file):
+            tools = load_file(file, parse_toml, "valid TOML").get("tool")
             try:
-                options = _validated(_read_table(file), word_joiner="-")
+                options = _validated(_own_table(tools), word_joiner="-")
                 return _rebased(options, folder, Path(*[os.pardir] * levels_up))
             except UsageError as error:
                 raise UsageError(f"{file}: {error}") from error
     return {}
 
 
-def _read_table(file: Path) -> dict[str, object]:
-    try:
-        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
-    except (OSError, ValueError, RecursionError) as error:
-        raise UsageError(f"Cannot read it as TOML: {error}. Mend the file.") from error
+def _own_table(tools: object) -> dict[str, object]:
     if not isinstance(tools, dict):
         return {}
     if "budget_harness" in tools:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from harness.documents import write_file
+from harness.calls import BY_NAME, CALLS
+from harness.documents import Versioned, load_file, require_format, write_file
 from harness.errors import UsageError
 from harness.history import Call, History
 from harness.judge.findings import quote
@@ -17,16 +18,7 @@ FORMAT = 1
 SIZE_LIMIT_BYTES = 256 * 2**20
 AMOUNT_LIMIT = 10**12
 TICK_LIMIT = 2**63
-_CALL_NAMES = {
-    "ledger": ("open", "reserve", "claim", "reconcile", "cancel", "exposure", "snapshot"),
-    "guard": ("open", "reserve", "settle", "release", "exposure"),
-}
-_LEAST_AMOUNT = {"reserve": 1, "claim": 1, "reconcile": 0, "settle": 0}
 _MEND = "Mend the file, or record the history again."
-
-
-class _Version(msgspec.Struct):
-    format: int = FORMAT
 
 
 def save_history(history: History, path: Path | str) -> None:
@@ -47,25 +39,12 @@ def _encode_call(call: Call) -> bytes:
 
 
 def load_history(path: Path | str) -> History:
-    try:
-        if Path(path).stat().st_size > SIZE_LIMIT_BYTES:
-            raise UsageError(
-                f"{path}: is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB. Record a shorter history."
-            )
-        with open(path, "rb") as file:
-            data = file.read(SIZE_LIMIT_BYTES)  # a pipe or a device has no size
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be read: {error.strerror}. Give the path of a history.") from error
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        version = msgspec.json.decode(data, type=_Version).format
-        if version != FORMAT:
-            raise UsageError(
-                f"{path}: has format {version}, and this release reads {FORMAT}. Upgrade budget-harness."
-            )
-        history = msgspec.json.decode(data, type=History)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: is not a history in UTF-8 JSON: {quote(error)}. {_MEND}") from error
+    def parse(data: bytes) -> History:
+        data = data.removeprefix(codecs.BOM_UTF8)
+        require_format(msgspec.json.decode(data, type=Versioned).format, FORMAT, path)
+        return msgspec.json.decode(data, type=History)
+
+    history = load_file(path, parse, "a history in UTF-8 JSON", _MEND, SIZE_LIMIT_BYTES)
     for problem in _problems(history):
         raise UsageError(f"{path}: {problem}. {_MEND}")
     return history
@@ -78,16 +57,16 @@ def _problems(history: History) -> Iterator[str]:
         yield "it holds no calls"
     previous_start = -TICK_LIMIT
     for index, call in enumerate(history.calls):
-        if call.name not in _CALL_NAMES[history.kind]:
+        if call.name not in CALLS[history.kind]:
             yield f"call {index} is {call.name}, which a {history.kind} does not have"
         if not -TICK_LIMIT <= call.start <= call.end <= TICK_LIMIT:
             yield f"call {index} ends before it starts, or its ticks exceed 64 bits"
         if call.start < previous_start:
             yield f"call {index} starts before call {index - 1}, but calls are ordered by start"
         previous_start = call.start
-        if call.name not in ("open", "exposure", "snapshot") and not call.op:
+        if BY_NAME[call.name].takes_op and not call.op:
             yield f"call {index} names no op"
-        least = _LEAST_AMOUNT.get(call.name)
+        least = BY_NAME[call.name].least_amount
         if least is not None and not call.bad_amount and not least <= call.amount <= AMOUNT_LIMIT:
             yield f"call {index} has the amount {call.amount}, which is not within {least}..10^12"
     if history.kind == "guard":
@@ -100,7 +79,7 @@ def _misuses_of_guard(history: History) -> Iterator[str]:
     endings: dict[str, Call] = {}
     admitted = set()
     for index, call in enumerate(history.calls):
-        if call.bad_amount or call.name in ("open", "exposure"):
+        if call.bad_amount or not BY_NAME[call.name].takes_op:
             continue
         what = f"call {index}, a {call.name} of {quote(call.op)},"
         first = (reserves if call.name == "reserve" else endings).setdefault(call.op, call)

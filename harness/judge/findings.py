@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from harness.calls import BY_NAME
 from harness.history import Call, Violation, ViolationKind
 
 GRAVEST_FIRST: tuple[ViolationKind, ...] = (
@@ -31,9 +32,10 @@ def quote(text: object) -> str:
 
 
 def describe(call: Call) -> str:
-    if call.name in ("open", "exposure", "snapshot"):
+    signature = BY_NAME[call.name]
+    if not signature.takes_op:
         return f"{call.name}()"
-    if call.name in ("claim", "cancel", "release") and not call.bad_amount:
+    if not call.bad_amount and (call.name == "claim" or not signature.takes_amount):
         return f"{call.name}({quote(call.op)})"
     return f"{call.name}({quote(call.op)}, {quote(call.bad_amount or call.amount)})"
 

@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from harness.documents import Versioned, load_file, require_format
 from harness.errors import UsageError
 from harness.reports.text import printable
 from harness.results import CheckResult, Finding, Mended
 
-_NEWEST_FORMAT = 1
+_FORMAT = 1
+_LIMIT_BYTES = 256 * 2**20  # a report holds its timelines whole
 _MEND = "Make one with `budget-harness verify --json FILE`."
 
 
@@ -29,10 +31,6 @@ class _Report(msgspec.Struct):
     checks: dict[str, _Check]
 
 
-class _Version(msgspec.Struct):
-    format: int = 1
-
-
 class Failure(NamedTuple):
     check: str
     kind: str
@@ -45,8 +43,13 @@ class Baseline:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        def parse(data: bytes) -> _Report:
+            document = json.loads(data)
+            require_format(msgspec.convert(document, Versioned).format, _FORMAT, path)
+            return msgspec.convert(document, _Report)
+
         failures = set()
-        for check, result in _read(path).checks.items():
+        for check, result in load_file(path, parse, "a JSON report", _MEND, _LIMIT_BYTES).checks.items():
             for violation in result.violations:
                 if violation.workload is None:
                     raise UsageError(
@@ -58,7 +61,7 @@ class Baseline:
 
     def knows(self, check: str, finding: Finding) -> bool:
         seen = _failure(check, finding)
-        return any(known == seen or _is_same_by_chance(known, seen) for known in self.failures)
+        return any(_is_same(known, seen) for known in self.failures)
 
     def mended(self, checks: dict[str, CheckResult]) -> list[Mended]:
         """The known failures that went away. A workload that reached no verdict proves nothing."""
@@ -69,31 +72,14 @@ class Baseline:
             for workload, verdict in result.workloads.items()
             if verdict in ("pass", "fail")
         }
-        gone = sorted(
-            known
-            for known in self.failures - seen
-            if not any(_is_same_by_chance(known, each) for each in seen)
-        )
+        gone = sorted(known for known in self.failures if not any(_is_same(known, each) for each in seen))
         return [Mended(*failure) for failure in gone if (failure.check, failure.workload) in decided]
 
 
-def _is_same_by_chance(known: Failure, seen: Failure) -> bool:
+def _is_same(known: Failure, seen: Failure) -> bool:
     """In `stress` one fault shows as one kind today and as another tomorrow."""
-    return known.check == seen.check == "stress" and known.workload == seen.workload
+    return known == seen or (known.check == seen.check == "stress" and known.workload == seen.workload)
 
 
 def _failure(check: str, finding: Finding) -> Failure:
     return Failure(check, finding.kind, printable(finding.workload))
-
-
-def _read(path: str | Path) -> _Report:
-    try:
-        document = json.loads(Path(path).read_bytes())
-        version = msgspec.convert(document, _Version).format
-        if version > _NEWEST_FORMAT:
-            raise UsageError(f"{path}: the baseline has the newer format {version}. Upgrade budget-harness.")
-        return msgspec.convert(document, _Report)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read the baseline: {error.strerror}. {_MEND}") from error
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        raise UsageError(f"{path}: the baseline is not a JSON report: {error}. {_MEND}") from error

@@ -1,28 +1,18 @@
 """Loads, checks and saves scenario files."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from harness.documents import parse_file, to_record, write_file
+from harness.calls import BY_NAME, CALLS, Signature
+from harness.documents import load_file, parse_toml, require_format, to_record, write_file
 from harness.errors import UsageError
 from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Action, Scenario
 from harness.scenario.schedule import PRESS_ON, TURN
 
 MAX_CHOICES = 1_000_000
-_ONLY_FOR = {
-    "claim": "ledger",
-    "reconcile": "ledger",
-    "cancel": "ledger",
-    "snapshot": "ledger",
-    "settle": "guard",
-    "release": "guard",
-}
-_TAKES_AMOUNT = {"reserve", "claim", "reconcile", "settle"}
-_TAKES_OP = _TAKES_AMOUNT | {"cancel", "release"}
 _CALL_AT_POINT = {"reserve": "reserve", "claim": "claim", "settle": "reconcile"}
 
 
@@ -42,9 +32,8 @@ def scenario_paths(folder: Path) -> dict[str, Path]:
 
 
 def load_scenario(path: Path) -> Scenario:
-    data = parse_file(path, tomllib.loads, "TOML")
-    if data.get("format", FORMAT) != FORMAT:
-        raise UsageError(f"{path}: format {data['format']!r} is not format {FORMAT}. Upgrade budget-harness.")
+    data = load_file(path, parse_toml, "valid TOML")
+    require_format(data.get("format", FORMAT), FORMAT, path)
     scenario = to_record(data, Scenario, str(path))
     if bool(scenario.actions) == bool(scenario.stress):
         raise UsageError(f"{path}: a scenario needs `steps`, or else a `stress` table. Give one of them.")
@@ -110,27 +99,22 @@ def _call_problem(action: Action, scenario: Scenario) -> str | None:
         return 'it has no `call`. Add one, such as call = "reserve".'
     if not re.fullmatch(r"[\w-]{1,32}", action.worker) or action.worker == READER:
         return f"{action.worker!r} cannot name a worker. Use a short word other than {READER!r}."
-    if _ONLY_FOR.get(call, scenario.kind) != scenario.kind:
-        return f'only a {_ONLY_FOR[call]} has `{call}`. Set kind = "{_ONLY_FOR[call]}" or use another call.'
-    if (call in _TAKES_OP) != bool(action.op):
+    if call in BY_NAME and call not in CALLS[scenario.kind]:
+        kind = next(kind for kind in CALLS if call in CALLS[kind])
+        return f'only a {kind} has `{call}`. Set kind = "{kind}" or use another call.'
+    signature = BY_NAME.get(call, Signature())  # a restart or a wipe takes nothing
+    if signature.takes_op != bool(action.op):
         return (
             f"`{call}` takes no `op`. Remove it." if action.op else f'`{call}` needs an `op`. Add op = "a".'
         )
     amounts = (action.amount is not None) + (action.bad_amount is not None)
-    if amounts != (call in _TAKES_AMOUNT):
-        return f"`{call}` takes {'one' if call in _TAKES_AMOUNT else 'no'} `amount`. Mend that."
-    if action.amount == 0 and call in ("reserve", "claim"):
-        return f"`{call}` needs an amount of 1 or more. To try a bad one, use `bad_amount`."
-    for text in (
-        action.op or "-",
-        action.tool,
-        action.quote,
-        "-" if action.evidence is None else action.evidence,
-    ):
-        if not 1 <= len(text) <= 128 or "\0" in text:
-            return (
-                "op, tool, quote and evidence are 1 to 128 characters without NUL. Mend the one that is not."
-            )
+    if amounts != signature.takes_amount:
+        return f"`{call}` takes {'one' if signature.takes_amount else 'no'} `amount`. Mend that."
+    if action.amount is not None and action.amount < (least := signature.least_amount or 0):
+        return f"`{call}` needs an amount of {least} or more. To try a bad one, use `bad_amount`."
+    texts = (action.op or None, action.tool, action.quote, action.evidence)
+    if any(not 1 <= len(text) <= 128 or "\0" in text for text in texts if text is not None):
+        return "op, tool, quote and evidence are 1 to 128 characters without NUL. Mend the one that is not."
     if action.crash and (needed := _CALL_AT_POINT[action.crash.partition("_")[0]]) != call:
         return f"`{call}` never reaches {action.crash}. Put that crash on a `{needed}`."
     if action.crash and scenario.kind != "ledger":

@@ -3,12 +3,13 @@
 import json
 import math
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from harness.documents import fold, parse_file, to_record, write_file
+from harness.documents import fold, load_file, to_record, write_file
 from harness.errors import UsageError
 from harness.scenario.format import Result
 
@@ -16,7 +17,7 @@ _FROM_SNAPSHOT = ("states", "remaining", "frozen")
 
 
 def load_golden(path: Path) -> dict[str, Result]:
-    data = parse_file(path, lambda text: json.loads(text, object_pairs_hook=_without_repeats), "JSON")
+    data = load_file(path, partial(json.loads, object_pairs_hook=_without_repeats), "valid JSON")
     if not isinstance(data, dict):
         raise UsageError(f"{path}: a golden file is an object keyed by scenario. Write one with --update.")
     golden = {name: to_record(entry, Result, f"{path}, {name}") for name, entry in data.items()}

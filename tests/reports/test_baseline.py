@@ -63,11 +63,11 @@ def test_a_trimmed_report_serves(tmp_path, encoding):
     [
         (None, "No such file"),
         (b"", "not a JSON report"),
-        (b"\xff\xff\xff", "not a JSON report"),
+        (b"\xff\xff\xff", "not UTF-8"),
         (b"[]", "not a JSON report"),
         pytest.param(b"[" * 100_000, "not a JSON report", id="deep"),
         (b'{"concurrent_admission": {"exposure": 90}}', "missing required field `checks`"),
-        (b'{"format": 2, "checks": []}', "newer format 2"),
+        (b'{"format": 2, "checks": []}', "format 2 is not format 1. Upgrade"),
         (b'{"checks": {"race": {"violations": [{"kind": "overspend"}]}}}', "names no workload"),
     ],
 )
