@@ -2,7 +2,7 @@
 
 from harness.history import Call, History, Snapshot, Violation, ViolationKind
 from harness.judge.findings import describe, gravest, quote
-from harness.judge.model import OUTCOMES, STATE_AFTER
+from harness.judge.states import OUTCOMES, STATE_AFTER
 
 READINGS = ("exposure", "snapshot")
 
@@ -17,7 +17,7 @@ def answered(call: Call, is_ledger: bool) -> bool:
     if name == "snapshot":
         return isinstance(answer, Snapshot)
     if is_ledger:
-        return name == "open" or answer in OUTCOMES.get(name, ())
+        return name == "open" or (isinstance(answer, str) and answer in OUTCOMES.get(name, ()))
     return name != "reserve" or type(answer) is bool
 
 

@@ -5,29 +5,7 @@ from copy import copy
 from msgspec import Struct
 
 from harness.history import Answer, Call, Row, Snapshot
-
-# The outcomes that change an op, and the state in which each leaves it.
-STATE_AFTER: dict[str, str] = {
-    "reserved": "reserved",
-    "claimed": "unknown",
-    "settled": "settled",
-    "bound_breached": "settled",
-    "cancelled": "cancelled",
-}
-OUTCOMES: dict[str, tuple[str, ...]] = {
-    "reserve": ("existing", "conflict", "frozen", "budget_exceeded", "reserved"),
-    "claim": ("not_claimed", "claimed"),
-    "reconcile": (
-        "missing",
-        "replayed",
-        "conflict",
-        "not_dispatched",
-        "evidence_conflict",
-        "bound_breached",
-        "settled",
-    ),
-    "cancel": ("missing", "cancelled", "dispatched"),
-}
+from harness.judge.states import STATE_AFTER, TRANSITIONS
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -74,13 +52,12 @@ def outcome(call: Call, entry: Entry, remaining: int, frozen: bool, evidence_use
 
 def entry_after(call: Call, entry: Entry) -> Entry:
     """The op's entry once the call has taken effect."""
+    state = TRANSITIONS[call.name].target
     if call.name == "reserve":
-        return Entry("reserved", call.amount, call.intent, call.amount)
-    if call.name == "claim":
-        return Entry("unknown", entry.maximum, entry.intent, entry.maximum)
+        return Entry(state, call.amount, call.intent, call.amount)
     if call.name == "reconcile":
-        return Entry("settled", entry.maximum, entry.intent, call.amount, call.evidence)
-    return Entry("cancelled", entry.maximum, entry.intent)
+        return Entry(state, entry.maximum, entry.intent, call.amount, call.evidence)
+    return Entry(state, entry.maximum, entry.intent, entry.maximum if call.name == "claim" else 0)
 
 
 class LedgerModel:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from harness.history import Call, History, Snapshot
-from harness.judge.model import OUTCOMES
+from harness.judge.states import OUTCOMES
 from tests.judge.brute import ledger_step
 
 

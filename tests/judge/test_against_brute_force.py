@@ -10,7 +10,8 @@ from harness.judge.effort import Effort
 from harness.judge.ledger.bounds import safety_violation
 from harness.judge.ledger.steps import NEVER, plan_steps
 from harness.judge.ledger.windows import Remainder
-from harness.judge.model import OUTCOMES, LedgerModel
+from harness.judge.model import ABSENT, LedgerModel
+from harness.judge.states import OUTCOMES
 from tests.judge.brute import guard_is_explainable, ledger_is_explainable, ledger_step
 from tests.judge.generate import guard_history, ledger_history, with_one_change
 
@@ -38,17 +39,23 @@ def test_verdicts_agree(generate, is_explainable, kinds):
     assert min(seen.values()) > 50
 
 
-def test_the_model_gives_every_outcome_as_the_plain_rules_do():
+def test_the_model_gives_every_outcome_as_the_plain_rules_do_and_in_the_states_that_the_table_lists():
     seen = set()
     for seed in range(1_000):
         history = ledger_history(random.Random(seed), most_calls=20)
         model, rows = LedgerModel(history.cap), {}
         for call in history.calls:
             expected, rows = ledger_step(rows, history.cap, call)
+            before = model.entries.get(call.op, ABSENT).state
             assert model.apply(call) == expected, seed
             if call.name in OUTCOMES:
-                seen.add((call.name, expected))
-    assert seen == {(name, outcome) for name in OUTCOMES for outcome in OUTCOMES[name]}
+                seen.add((call.name, expected, "cancelled" if expected == "cancelled" else before))
+    assert seen == {
+        (name, outcome, state)
+        for name in OUTCOMES
+        for outcome, states in OUTCOMES[name].items()
+        for state in states
+    }
 
 
 def test_no_short_cut_refutes_a_true_history():

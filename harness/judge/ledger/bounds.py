@@ -11,10 +11,9 @@ from msgspec.structs import replace
 from harness.history import Call, History, Snapshot, Violation
 from harness.judge.conduct import answered
 from harness.judge.findings import describe, gravest, overspend, quote, wrong_reading
-from harness.judge.model import OUTCOMES, STATE_AFTER
+from harness.judge.states import OUTCOMES, PATH, STATE_AFTER, TRANSITIONS
 
-_PROGRESS = {"absent": 0, "reserved": 1, "unknown": 2, "cancelled": 2, "settled": 3}
-_BILLED = ("settled", "bound_breached")
+_BILLED = TRANSITIONS["reconcile"].outcomes
 _by_end = attrgetter("end")
 
 
@@ -147,7 +146,7 @@ def _forgotten(answers: list[tuple[int, Call]]) -> Iterator[Violation]:
             for op, reached in acknowledged.items():
                 expected, seen = _state_before(reached, call.start), states.get(op, "absent")
                 holds_nothing = expected == "cancelled"  # then no charge is lost, and the search names it
-                if seen in _PROGRESS and _PROGRESS[seen] < _PROGRESS[expected] and not holds_nothing:
+                if seen in PATH and len(PATH[seen]) < len(PATH[expected]) and not holds_nothing:
                     shown = f"lacks {quote(op)}" if seen == "absent" else f"shows {quote(op)} as {seen}"
                     yield Violation("lost_charge", f"snapshot {shown}, acknowledged as {expected}", index)
                     break
@@ -165,4 +164,4 @@ def _forgotten(answers: list[tuple[int, Call]]) -> Iterator[Violation]:
 
 def _state_before(reached: dict[str, int], moment: int) -> str:
     states = [state for state, since in reached.items() if since < moment]
-    return max(states, key=_PROGRESS.__getitem__, default="absent")
+    return max(states, key=lambda state: len(PATH[state]), default="absent")

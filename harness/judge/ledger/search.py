@@ -13,9 +13,10 @@ from harness.history import Answer, Call, Snapshot
 from harness.judge.effort import Effort
 from harness.judge.ledger.blur import Blur
 from harness.judge.ledger.snapshots import ROWS_PER_EFFORT, same_row
-from harness.judge.ledger.steps import NEVER, STAGE, Step
+from harness.judge.ledger.steps import NEVER, Step
 from harness.judge.ledger.timeline import OPEN_STEPS_PER_EFFORT, Timeline
-from harness.judge.model import ABSENT, STATE_AFTER, Entry, LedgerModel, entry_after, outcome
+from harness.judge.model import ABSENT, Entry, LedgerModel, entry_after, outcome
+from harness.judge.states import DEPTH, STATE_AFTER
 
 GUESS_COST_POSITIONS = 64
 
@@ -40,7 +41,7 @@ class Search:
         self.timeline = Timeline(steps, effort)
         self.changes: dict[str, list[Step]] = defaultdict(list)  # by op, in the order of its life
         self.bills: dict[str, list[Step]] = defaultdict(list)  # by evidence
-        for step in sorted((s for s in steps if s.changes), key=lambda step: STAGE[step.call.name]):
+        for step in sorted((s for s in steps if s.changes), key=lambda step: DEPTH[step.call.name]):
             self.changes[step.call.op].append(step)
             if step.call.name == "reconcile":
                 self.bills[step.call.evidence].append(step)

@@ -5,9 +5,9 @@ from itertools import pairwise
 from harness.history import Row, Snapshot
 from harness.judge.findings import quote
 from harness.judge.model import Entry
+from harness.judge.states import STATES
 
 ROWS_PER_EFFORT = 4
-STATES = ("reserved", "unknown", "settled", "cancelled")
 
 
 def same_row(row: Row, entry: Entry) -> bool:

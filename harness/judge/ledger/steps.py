@@ -6,6 +6,7 @@ much about its interrupted calls: that one never took effect, or did so, and bet
 
 from bisect import bisect_right
 from collections import defaultdict
+from functools import cache
 from itertools import accumulate
 
 from msgspec import Struct
@@ -13,39 +14,10 @@ from msgspec import Struct
 from harness.history import Call, Row, Snapshot
 from harness.judge.conduct import answered
 from harness.judge.effort import Effort
-from harness.judge.model import STATE_AFTER
+from harness.judge.states import DEPTH, OUTCOMES, PATH, STATE_AFTER, TRANSITIONS, excludes
 
 NEVER = 1 << 80  # later than any tick, and any position in a search
-
-# How far along its life a call takes an op. A cancel is the alternative to a claim.
-STAGE = {"reserve": 1, "claim": 2, "cancel": 2, "reconcile": 3}
-_RIVAL = {"cancel": "claim", "claim": "cancel", "reconcile": "cancel"}  # the change that rules each out
-
-# What a sighting says about the changes to its op: (those that came before it, those that did not).
-_RESERVED, _CLAIMED, _SETTLED = ("reserve",), ("reserve", "claim"), ("reserve", "claim", "reconcile")
-_NOTHING_YET = ((), tuple(STAGE))
-_SEEN_IN_STATE = {
-    "absent": _NOTHING_YET,
-    "reserved": (_RESERVED, ("claim", "reconcile", "cancel")),
-    "unknown": (_CLAIMED, ("reconcile", "cancel")),
-    "settled": (_SETTLED, ("cancel",)),
-    "cancelled": (("reserve", "cancel"), ("claim", "reconcile")),
-}
-_SEEN_BY_OUTCOME: dict[object, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "frozen": _NOTHING_YET,
-    "budget_exceeded": _NOTHING_YET,
-    "missing": _NOTHING_YET,
-    "existing": (_RESERVED, ()),
-    "conflict": (_RESERVED, ()),
-    "claimed": _SEEN_IN_STATE["reserved"],
-    "not_dispatched": (_RESERVED, ("claim", "reconcile")),
-    "evidence_conflict": _SEEN_IN_STATE["unknown"],
-    "settled": _SEEN_IN_STATE["unknown"],
-    "bound_breached": _SEEN_IN_STATE["unknown"],
-    "replayed": _SEEN_IN_STATE["settled"],
-    "dispatched": (_CLAIMED, ("cancel",)),
-    "cancelled": _SEEN_IN_STATE["cancelled"],
-}
+_IN_ORDER = sorted(DEPTH, key=DEPTH.__getitem__)
 
 
 class Step(Struct, gc=False, eq=False):
@@ -66,9 +38,16 @@ class Step(Struct, gc=False, eq=False):
 
 class _Sighting(Struct, gc=False):
     call: Call
-    after: tuple[str, ...]  # the changes that came before it
-    before: tuple[str, ...]  # the changes that had not happened yet
+    after: set[str]  # the changes that came before it
+    before: set[str]  # the changes that had not happened yet
     row: Row | None = None
+
+
+@cache
+def _implied(states: tuple[str, ...]) -> tuple[set[str], set[str]]:
+    """The changes that an op in one of these states has certainly had, and those that it has not."""
+    paths = [set(PATH[state]) for state in states]
+    return set.intersection(*paths), set(DEPTH).difference(*paths)
 
 
 def plain_steps(calls: list[Call]) -> tuple[list[Step], list[Step]]:
@@ -78,15 +57,14 @@ def plain_steps(calls: list[Call]) -> tuple[list[Step], list[Step]]:
         if call.name == "open" or call.bad_amount:
             continue
         if not answered(call, True):
-            if call.name in STAGE:
+            if call.name in DEPTH:
                 doubtful.append(Step(index, call, call.start, NEVER, True, interrupted=True))
         elif call.answer == "cancelled":  # any of an op's cancels may be the one that changed it
             doubtful.append(Step(index, call, call.start, NEVER, True, interrupted=True))
             certain.append(Step(index, call, call.start, call.end, False))
         else:
-            certain.append(
-                Step(index, call, call.start, call.end, call.name in STAGE and call.answer in STATE_AFTER)
-            )
+            changes = call.name in DEPTH and call.answer in STATE_AFTER
+            certain.append(Step(index, call, call.start, call.end, changes))
     return certain, doubtful
 
 
@@ -110,9 +88,8 @@ def _narrow_all(
     changes: dict[str, list[Step]] = {op: [] for op in doubtful}
     for step in certain:
         call = step.call
-        if call.op in doubtful and call.name in STAGE:
-            settled_otherwise = call.name == "reconcile" and call.answer == "conflict"
-            seen = _SEEN_BY_OUTCOME.get("replayed" if settled_otherwise else call.answer, ((), ()))
+        if call.op in doubtful and call.name in DEPTH:
+            seen = _implied(OUTCOMES[call.name][str(call.answer)])
             sightings[call.op].append(_Sighting(call, *seen))
             if step.changes:
                 changes[call.op].append(step)
@@ -124,7 +101,7 @@ def _narrow_all(
         rows = {row.op: row for row in call.answer.calls}
         for op in interrupted:
             row = rows.get(op)
-            seen = _SEEN_IN_STATE.get(row.state if row else "absent", ((), ()))
+            seen = _implied((row.state if row else "absent",))
             sightings[op].append(_Sighting(call, *seen, row))
     last = _last_word(certain)
     return [step for op in doubtful for step in _narrow(doubtful[op], changes[op], sightings[op], last)]
@@ -142,14 +119,14 @@ def _narrow(
     doubtful: list[Step], changes: list[Step], sightings: list[_Sighting], last: Call | None
 ) -> list[Step]:
     """Those of one op's doubtful steps that can matter, each with the narrowest window known."""
-    possible: dict[str, list[Step]] = {name: [] for name in STAGE}
+    possible: dict[str, list[Step]] = {name: [] for name in DEPTH}
     for step in changes:
         possible[step.call.name].append(step)
     proven = {name for sighting in sightings for name in sighting.after} | {s.call.name for s in changes}
     kept = []
-    for name in STAGE:
+    for name in _IN_ORDER:
         candidates = [step for step in doubtful if step.call.name == name]
-        if not candidates or possible[name] or _RIVAL.get(name) in proven:
+        if not candidates or possible[name] or any(excludes(name, other) for other in proven):
             continue
         proofs = [sighting for sighting in sightings if name in sighting.after]
         blockers = [sighting.call for sighting in sightings if name in sighting.before]
@@ -189,7 +166,7 @@ def _same_intent(one: Call, other: Call) -> bool:
 def _can_follow(call: Call, possible: dict[str, list[Step]]) -> bool:
     if call.name == "claim":
         return any(_same_intent(call, step.call) for step in possible["reserve"])
-    return call.name == "reserve" or bool(possible["claim" if call.name == "reconcile" else "reserve"])
+    return all(possible[name] for name in PATH[TRANSITIONS[call.name].source][-1:])
 
 
 def _fits(call: Call, proof: _Sighting) -> bool:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from harness.judge.effort import Effort
 from harness.judge.ledger.blur import Blur
 from harness.judge.ledger.search import Search
-from harness.judge.ledger.steps import NEVER, STAGE, Step
+from harness.judge.ledger.steps import NEVER, Step
 from harness.judge.model import ABSENT, LedgerModel
+from harness.judge.states import DEPTH, TRANSITIONS
 
-_STATE_BEFORE = {"reserve": "absent", "claim": "reserved", "cancel": "reserved", "reconcile": "unknown"}
 _opens = attrgetter("opens")
 
 
@@ -33,18 +33,18 @@ class Remainder(Struct):
         cut = bisect_left(self.steps, began, key=_opens)
         changes = [step for step in self.steps[:cut] if step.changes]
         past = [step for step in changes if step.closes < began]
-        past.sort(key=_stage)
-        stage_reached = {step.call.op: _stage(step) for step in past}
+        past.sort(key=_depth)
+        depth_reached = {step.call.op: _depth(step) for step in past}
         still_open: list[Step] = []
         implied: list[Step] = []  # a later change of the same op has closed
         for step in changes:
             if step.closes >= began:
-                (implied if _stage(step) < stage_reached.get(step.call.op, 0) else still_open).append(step)
-        if len({(step.call.op, _stage(step)) for step in implied}) < len(implied):
+                (implied if _depth(step) < depth_reached.get(step.call.op, 0) else still_open).append(step)
+        if len({(step.call.op, _depth(step)) for step in implied}) < len(implied):
             return None
         start = self.start.copy()
-        for step in sorted(past + implied, key=_stage) if implied else past:
-            if start.entries.get(step.call.op, ABSENT).state == _STATE_BEFORE[step.call.name]:
+        for step in sorted(past + implied, key=_depth) if implied else past:
+            if start.entries.get(step.call.op, ABSENT).state == TRANSITIONS[step.call.name].source:
                 start.take_effect(step.call)  # otherwise another try has been there first
         return Remainder(start, still_open + self.steps[cut:], began)
 
@@ -67,15 +67,15 @@ class Remainder(Struct):
         return Search(steps, start, effort, self.began, Blur(shares, effort))
 
 
-def _stage(step: Step) -> int:
-    return STAGE[step.call.name]
+def _depth(step: Step) -> int:
+    return DEPTH[step.call.name]
 
 
 def _blurrable_shares(steps: list[Step], start: LedgerModel) -> dict[str, set[int]]:
     """The possible shares of the ops that touch the window only through their exposure."""
     by_op: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
-        if step.call.name in STAGE:
+        if step.call.name in DEPTH:
             by_op[step.call.op].append(step)
     evidence_uses = Counter(step.call.evidence for step in steps if step.call.name == "reconcile")
     shares = {}
