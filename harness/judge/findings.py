@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from harness.calls import BY_NAME
 from harness.history import Call, Violation, ViolationKind
 
-GRAVEST_FIRST: tuple[ViolationKind, ...] = (
+WORST_FIRST: tuple[ViolationKind, ...] = (
     "overspend",
     "double_dispatch",
     "lost_charge",
@@ -18,10 +18,10 @@ GRAVEST_FIRST: tuple[ViolationKind, ...] = (
 QUOTE_LIMIT_CHARS = 200
 
 
-def gravest(violations: Iterable[Violation | None]) -> Violation | None:
-    """The gravest of the violations; of equals, the first."""
+def worst(violations: Iterable[Violation | None]) -> Violation | None:
+    """The worst of the violations; of equals, the first."""
     found = [violation for violation in violations if violation]
-    return min(found, key=lambda violation: GRAVEST_FIRST.index(violation.kind)) if found else None
+    return min(found, key=lambda violation: WORST_FIRST.index(violation.kind)) if found else None
 
 
 def quote(text: object) -> str:

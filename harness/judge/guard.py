@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from harness.errors import Inconclusive
 from harness.history import Call, History, Violation
-from harness.judge.conduct import answered, malformed_answer, ran_alone
-from harness.judge.effort import Effort
-from harness.judge.findings import describe, gravest, overspend, wrong_reading
+from harness.judge.findings import describe, overspend, worst, wrong_reading
+from harness.judge.single_call import answered, malformed_answer, ran_alone
 from harness.judge.sums import Sums
+from harness.judge.work import WorkLimit
 
 START, END = 0, 1  # in this order on one tick, since calls that touch overlap
 
@@ -38,13 +38,13 @@ class Hold(Struct, gc=False):
         return (self.charge, self.amount, self.amount + self.charge)
 
 
-class Books:
+class Exposures:
     """The exposures that can be explained: `least`, plus one extra for each op that is in doubt."""
 
-    def __init__(self, effort: Effort) -> None:
-        self.effort = effort
+    def __init__(self, work: WorkLimit) -> None:
+        self.work = work
         self.least = 0
-        self.slack = 0  # the sum of the largest extras
+        self.most = 0  # with the largest extras
         self.extras: dict[str, tuple[int, ...]] = {}  # oldest doubt first
         self.picked: dict[str, int] = {}  # the extras that explained the last reading
         self.picked_total = 0
@@ -53,16 +53,17 @@ class Books:
         shares = hold.shares()
         least = min(shares)
         self.least += least - hold.least
+        self.most += least - hold.least
         hold.least = least
         if op in self.extras:
-            self.slack -= max(self.extras.pop(op))
+            self.most -= max(self.extras.pop(op))
             self.picked_total -= self.picked.pop(op, 0)
         if len(shares) > 1:
             self.extras[op] = tuple([share - least for share in shares])
-            self.slack += max(shares) - least
+            self.most += max(shares) - least
 
     def explains(self, reading: float) -> bool:
-        if not self.least <= reading <= self.least + self.slack or reading != int(reading):
+        if not self.least <= reading <= self.most or reading != int(reading):
             return False
         wanted = int(reading) - self.least
         if wanted == self.picked_total:
@@ -72,7 +73,7 @@ class Books:
         for doubling in range(1, len(ops).bit_length() + 1):
             freed = ops[-(2**doubling) :]
             kept = self.picked_total - sum(self.picked.get(op, 0) for op in freed)
-            picked = Sums([self.extras[op] for op in freed], self.effort).pick(wanted - kept)
+            picked = Sums([self.extras[op] for op in freed], self.work).pick(wanted - kept)
             if picked is not None:
                 self.picked.update(zip(freed, picked, strict=True))
                 self.picked_total = wanted
@@ -80,15 +81,15 @@ class Books:
         return False
 
 
-def judge_guard(history: History, effort: Effort) -> Violation | None:
-    sweep = _Sweep(history, effort)
+def judge_guard(history: History, work: WorkLimit) -> Violation | None:
+    sweep = _Sweep(history, work)
     for _, edge, index in _events(history.calls):
         call = history.calls[index]
         if edge == START:
             sweep.begin(call)
         else:
             sweep.finish(call, index)
-    violation = gravest(sweep.found)
+    violation = worst(sweep.found)
     if violation is None and sweep.undecided:
         raise sweep.undecided
     return violation
@@ -106,11 +107,11 @@ def _events(calls: list[Call]) -> list[tuple[int, int, int]]:
 
 
 class _Sweep:
-    def __init__(self, history: History, effort: Effort) -> None:
+    def __init__(self, history: History, work: WorkLimit) -> None:
         self.cap = history.cap
         self.idempotent = history.idempotent
         self.alone = ran_alone(history.calls)
-        self.books = Books(effort)
+        self.exposures = Exposures(work)
         self.holds: dict[str, Hold] = {}
         self.found: list[Violation] = []
         self.undecided: Inconclusive | None = None
@@ -124,7 +125,7 @@ class _Sweep:
             hold.tries += 1
         elif hold.charge is None:
             hold.charge = call.amount if call.name == "settle" else 0
-            self.books.update(call.op, hold)
+            self.exposures.update(call.op, hold)
 
     def finish(self, call: Call, index: int) -> None:
         if call.name == "reserve":
@@ -136,19 +137,19 @@ class _Sweep:
         else:
             hold = self.holds[call.op]
             hold.closed = True
-            self.books.update(call.op, hold)
+            self.exposures.update(call.op, hold)
 
     def _finish_reserve(self, call: Call, index: int) -> None:
-        hold, books = self.holds[call.op], self.books
+        hold, exposures = self.holds[call.op], self.exposures
         is_repeat = self.idempotent and hold.tries > 1
         if call.status == "returned" and call.answer is True:
             if not hold.admitted:
                 hold.admitted = True
-                books.update(call.op, hold)
-                if books.least > self.cap:
-                    self.found.append(overspend(books.least, self.cap, index))
+                exposures.update(call.op, hold)
+                if exposures.least > self.cap:
+                    self.found.append(overspend(exposures.least, self.cap, index))
         elif call.status == "returned" and call.answer is False and not call.faulted:
-            room = self.cap - books.least - books.slack
+            room = self.cap - exposures.most
             if call.amount <= room and self.alone[index] and not (call.recovering or is_repeat):
                 message = f"{describe(call)} was refused with {room} of {self.cap} free"
                 self.found.append(Violation("wrong_answer", message, index))
@@ -157,21 +158,21 @@ class _Sweep:
                 self.found.append(malformed_answer(call, index, is_ledger=False))
             if not hold.left_behind:
                 hold.left_behind = True
-                books.update(call.op, hold)
+                exposures.update(call.op, hold)
 
     def _finish_reading(self, call: Call, index: int) -> None:
-        reading, books = call.answer, self.books
+        reading, exposures = call.answer, self.exposures
         if not answered(call, is_ledger=False) or not isinstance(reading, int | float):
             self.found.append(malformed_answer(call, index, is_ledger=False))
         elif self.alone[index] and not self._may_explain(reading):
-            self.found.append(wrong_reading(reading, books.least, books.least + books.slack, index))
+            self.found.append(wrong_reading(reading, exposures.least, exposures.most, index))
 
     def _may_explain(self, reading: float) -> bool:
-        books = self.books
-        if self.found or self.undecided:  # only a graver violation matters now, and that needs no search
-            return books.least <= reading <= books.least + books.slack
+        exposures = self.exposures
+        if self.found or self.undecided:  # only a worse violation matters now, and that needs no search
+            return exposures.least <= reading <= exposures.most
         try:
-            return books.explains(reading)
+            return exposures.explains(reading)
         except Inconclusive as reason:
             self.undecided = reason
             return True

@@ -71,9 +71,9 @@ class LedgerModel:
         self.used_evidence: set[str] = set()
 
     def copy(self) -> "LedgerModel":
-        twin = copy(self)
-        twin.entries, twin.used_evidence = self.entries.copy(), self.used_evidence.copy()
-        return twin
+        other = copy(self)
+        other.entries, other.used_evidence = self.entries.copy(), self.used_evidence.copy()
+        return other
 
     def apply(self, call: Call) -> Answer:
         """Answer the call and take its effect. An open or a bad amount changes nothing and gives None."""

@@ -6,40 +6,40 @@ from msgspec.structs import replace
 
 from harness.errors import Inconclusive
 from harness.history import History, Violation
-from harness.judge.conduct import accepted_bad_amount, unfinished_call
-from harness.judge.effort import BASE_STEPS, STEPS_PER_CALL, Effort
-from harness.judge.findings import describe, gravest, quote
+from harness.judge.findings import describe, quote, worst
 from harness.judge.guard import judge_guard
 from harness.judge.ledger.decide import judge_ledger
+from harness.judge.single_call import accepted_bad_amount, unfinished_call
+from harness.judge.work import BASE_UNITS, UNITS_PER_CALL, WorkLimit
 
 
-def judge(history: History, limit_steps: int | None = None) -> Violation | None:
-    """The gravest violation in the history, or None if it can be explained.
+def judge(history: History, limit_units: int | None = None) -> Violation | None:
+    """The worst violation in the history, or None if it can be explained.
 
-    Raises Inconclusive if the search runs out of steps and nothing else is wrong.
+    Raises Inconclusive if the search reaches its limit and nothing else is wrong.
     """
-    if limit_steps is None:
-        limit_steps = BASE_STEPS + STEPS_PER_CALL * len(history.calls)
+    if limit_units is None:
+        limit_units = BASE_UNITS + UNITS_PER_CALL * len(history.calls)
     bad_calls = [index for index, call in enumerate(history.calls) if call.bad_amount]
     accepted = _first_accepted(history, bad_calls) if bad_calls else None
     unfinished = unfinished_call(history)
     try:
-        unexplained = _judge_answers(history, limit_steps)
+        unexplained = _judge_answers(history, limit_units)
     except Inconclusive:
         if accepted or unfinished:
             return accepted or unfinished
         raise
     if unexplained and bad_calls:
         with suppress(Inconclusive):
-            if _judge_answers(_before(history, history.calls[bad_calls[0]].start), limit_steps) is None:
+            if _judge_answers(_before(history, history.calls[bad_calls[0]].start), limit_units) is None:
                 return accepted or _blame_bad_call(history, bad_calls, unexplained)
-        return gravest([unexplained, accepted])
+        return worst([unexplained, accepted])
     return unexplained or accepted or unfinished
 
 
-def _judge_answers(history: History, limit_steps: int) -> Violation | None:
+def _judge_answers(history: History, limit_units: int) -> Violation | None:
     judge_kind = judge_ledger if history.kind == "ledger" else judge_guard
-    return judge_kind(history, Effort(limit_steps))
+    return judge_kind(history, WorkLimit(limit_units))
 
 
 def _before(history: History, moment: int) -> History:

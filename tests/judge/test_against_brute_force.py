@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 
 from harness.judge import judge
-from harness.judge.effort import Effort
 from harness.judge.ledger.bounds import safety_violation
-from harness.judge.ledger.steps import NEVER, plan_steps
-from harness.judge.ledger.windows import Remainder
+from harness.judge.ledger.points import NEVER, plan_points
+from harness.judge.ledger.windows import Suffix
 from harness.judge.model import ABSENT, LedgerModel
 from harness.judge.states import OUTCOMES
+from harness.judge.work import WorkLimit
 from tests.judge.brute import guard_is_explainable, ledger_is_explainable, ledger_step
 from tests.judge.generate import guard_history, ledger_history, with_one_change
 
@@ -62,12 +62,12 @@ def test_no_short_cut_refutes_a_true_history():
     """Bounds and windows are used only on long histories, where no brute force could check them."""
     for seed in range(3_000):
         rng = random.Random(seed)
-        history, effort = ledger_history(rng, most_calls=16), Effort(NEVER)
+        history, work = ledger_history(rng, most_calls=16), WorkLimit(NEVER)
         assert safety_violation(history) is None, seed
-        steps = sorted(plan_steps(history.calls, effort), key=lambda step: step.opens)
-        remainder = Remainder(LedgerModel(history.cap), steps)
+        points = sorted(plan_points(history.calls, work), key=lambda point: point.opens)
+        suffix = Suffix(LedgerModel(history.cap), points)
         for began in sorted(rng.sample(range(30), 3)):
-            remainder = remainder.since(began) or remainder
+            suffix = suffix.since(began) or suffix
             ended = rng.choice([began + rng.randint(0, 12), 200])
-            for blurred in (False, True):
-                assert remainder.window(ended, effort, blurred=blurred).run(NEVER), (seed, began, ended)
+            for relaxed in (False, True):
+                assert suffix.window(ended, work, relaxed=relaxed).run(NEVER), (seed, began, ended)

@@ -10,7 +10,7 @@ from harness.errors import UsageError
 from harness.judge import judge
 from harness.judge.files import SIZE_LIMIT_BYTES, load_history, save_history
 from tests.judge.generate import guard_history, ledger_history
-from tests.judge.story import history_of
+from tests.judge.notation import history_of
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "judge.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1]

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.judge import judge
-from tests.judge.story import assert_twins, history_of
+from tests.judge.notation import assert_twins, history_of
 
 HELD = "reserve a 60 -> True"
 
@@ -80,4 +80,4 @@ def test_idempotent_twins(story, expected):
 
 def test_a_reading_that_takes_too_long_to_explain_does_not_hide_an_overspend():
     story = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9; reserve c 101 -> True"
-    assert judge(history_of("guard", story), limit_steps=0).kind == "overspend"
+    assert judge(history_of("guard", story), limit_units=0).kind == "overspend"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from harness.history import Row, Snapshot
 from harness.judge import judge
-from tests.judge.story import assert_twins, history_of
+from tests.judge.notation import assert_twins, history_of
 
 HELD = "reserve a 60 -> reserved"
 SENT = f"{HELD}; claim a 60 -> claimed"

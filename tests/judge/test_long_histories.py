@@ -1,14 +1,14 @@
-"""Long histories are decided within a number of steps that grows with their length."""
+"""Long histories are decided within an amount of work that grows with their length."""
 
 import pytest
 from msgspec.structs import replace
 
 from harness.judge import judge
-from harness.judge.effort import Effort
+from harness.judge.ledger.points import NEVER, plan_points
 from harness.judge.ledger.refute import Refuter
 from harness.judge.ledger.search import Search
-from harness.judge.ledger.steps import NEVER, plan_steps
 from harness.judge.model import LedgerModel
+from harness.judge.work import WorkLimit
 from tests.judge.simulate import long_guard_history, long_ledger_history, shared_ledger_history
 
 CALLS = 10_000
@@ -34,8 +34,8 @@ def one_more(call):
 @pytest.mark.parametrize("reading_rate", [0, 0.05])
 def test_true_ledger_histories_pass(simulate, largest, reading_rate):
     history = simulate(CALLS, largest=largest, reading_rate=reading_rate)
-    assert judge(history, limit_steps=5 * CALLS) is None
-    assert judge(without_snapshot(history), limit_steps=30 * CALLS) is None
+    assert judge(history, limit_units=5 * CALLS) is None
+    assert judge(without_snapshot(history), limit_units=30 * CALLS) is None
 
 
 @pytest.mark.parametrize("form", [lambda history: history, without_snapshot], ids=["snapshot", "none"])
@@ -46,13 +46,13 @@ def test_true_ledger_histories_pass(simulate, largest, reading_rate):
 )
 def test_one_late_impossible_answer_is_found(form, change):
     twin, index = with_late_change(form(long_ledger_history(CALLS)), change)
-    violation = judge(twin, limit_steps=30 * CALLS)
+    violation = judge(twin, limit_units=30 * CALLS)
     assert (violation.kind, violation.call) == ("wrong_answer", index)
 
 
 def test_interrupted_calls_that_all_landed_do_not_hide_a_reading_that_is_off_by_one():
     twin, index = with_late_change(long_ledger_history(CALLS, largest=30, landing_rate=1), one_more)
-    assert judge(twin, limit_steps=30 * CALLS).call == index
+    assert judge(twin, limit_units=30 * CALLS).call == index
 
 
 def test_narrowing_interrupted_calls_never_refutes_a_true_history():
@@ -60,23 +60,23 @@ def test_narrowing_interrupted_calls_never_refutes_a_true_history():
     for seed in range(12):
         simulate = (long_ledger_history, shared_ledger_history)[seed % 2]
         history = simulate(1_000, seed, largest=(30, 10**6)[seed // 2 % 2], kills=10, reading_rate=0.2)
-        effort = Effort(NEVER)
-        steps = plan_steps((history if seed % 3 else without_snapshot(history)).calls, effort)
-        search = Search(steps, LedgerModel(history.cap), effort)
+        work = WorkLimit(NEVER)
+        points = plan_points((history if seed % 3 else without_snapshot(history)).calls, work)
+        search = Search(points, LedgerModel(history.cap), work)
         assert search.run(NEVER)
         search.furthest = 700  # as if it were stuck there
-        refuter = Refuter(search, steps)
-        windows = [(step, step.opens, step.closes) for step in refuter.unpinned]
+        refuter = Refuter(search, points)
+        windows = [(point, point.opens, point.closes) for point in refuter.unpinned]
         assert refuter.refute(5_000) is refuter.refute(5_000) is None
-        pinned += sum(step.closes < closes for step, _, closes in windows)
-        postponed += sum(step.opens > opens for step, opens, _ in windows)
-        assert refuter.whole.window(NEVER - 1, effort, blurred=False).run(NEVER)
+        pinned += sum(point.closes < closes for point, _, closes in windows)
+        postponed += sum(point.opens > opens for point, opens, _ in windows)
+        assert refuter.whole.window(NEVER - 1, work, relaxed=False).run(NEVER)
     assert min(pinned, postponed) > 2
 
 
 @pytest.mark.parametrize("kills", [20, 200])
 def test_true_guard_histories_pass(kills):
-    assert judge(long_guard_history(CALLS, largest=10**10, kills=kills), limit_steps=CALLS) is None
+    assert judge(long_guard_history(CALLS, largest=10**10, kills=kills), limit_units=CALLS) is None
 
 
 def test_a_guards_reading_that_is_off_by_one_is_found_among_interrupted_calls():

@@ -9,15 +9,15 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from harness.history import Call, History, Snapshot, Violation
-from harness.judge.conduct import answered
-from harness.judge.findings import describe, gravest, overspend, quote, wrong_reading
+from harness.judge.findings import describe, overspend, quote, worst, wrong_reading
+from harness.judge.single_call import answered
 from harness.judge.states import OUTCOMES, PATH, STATE_AFTER, TRANSITIONS
 
 _BILLED = TRANSITIONS["reconcile"].outcomes
 _by_end = attrgetter("end")
 
 
-class _Tally:
+class _Totals:
     """Amounts that count from a moment on."""
 
     def __init__(self, entries: list[tuple[int, int]]) -> None:
@@ -33,18 +33,22 @@ class _Tally:
 
 
 class _Bounds:
-    def __init__(self, lives: dict[str, list[Call]]) -> None:
+    def __init__(self, calls_by_op: dict[str, list[Call]]) -> None:
         self._holds: list[tuple[int, int]] = []  # certain from then on
         self._breaches: list[tuple[int, int]] = []  # certain
         self._refunds: list[tuple[int, int]] = []  # possible from then on
         self._rises: list[tuple[int, int]] = []  # possible
         self._falls: list[tuple[int, int]] = []  # certain
-        for life in lives.values():
-            changes = _possible_changes(life)
-            self._add_least(life, changes)
+        for calls in calls_by_op.values():
+            changes = _possible_changes(calls)
+            self._add_least(calls, changes)
             self._add_most(changes)
-        self.holds, self.breaches = _Tally(self._holds), _Tally(self._breaches)
-        self.refunds, self.rises, self.falls = _Tally(self._refunds), _Tally(self._rises), _Tally(self._falls)
+        self.holds, self.breaches = _Totals(self._holds), _Totals(self._breaches)
+        self.refunds, self.rises, self.falls = (
+            _Totals(self._refunds),
+            _Totals(self._rises),
+            _Totals(self._falls),
+        )
 
     def admitted_with(self, call: Call) -> int:
         """The least that stood admitted once this reserve, or the one behind this claim, had gone through."""
@@ -58,15 +62,15 @@ class _Bounds:
     def most(self, call: Call) -> int:
         return self.rises.through(call.end) - self.falls.before(call.start)
 
-    def _add_least(self, life: list[Call], changes: list[Call]) -> None:
-        proofs = [call for call in life if call.answer in ("reserved", "existing", "claimed")]
+    def _add_least(self, calls: list[Call], changes: list[Call]) -> None:
+        proofs = [call for call in calls if call.answer in ("reserved", "existing", "claimed")]
         if not proofs:
             return
-        # `existing` may be a lie about the amount; the admission itself is the better witness.
+        # `existing` may be wrong about the amount; the admission itself is the better witness.
         proof = min([call for call in proofs if call.answer != "existing"] or proofs, key=_by_end)
         share = proof.amount
         self._holds.append((proof.end, share))
-        replays = [call for call in life if call.answer == "replayed"]  # the word may be wrong, the bill not
+        replays = [call for call in calls if call.answer == "replayed"]  # the word may be wrong, the bill not
         for call in sorted(changes + replays, key=attrgetter("start")):
             after = _share_after(call)
             if call.name != "reserve" and after < share:
@@ -92,10 +96,10 @@ def _share_after(call: Call) -> int:
     return 0 if call.name == "cancel" else call.amount
 
 
-def _possible_changes(life: list[Call]) -> list[Call]:
+def _possible_changes(calls: list[Call]) -> list[Call]:
     """The calls that changed the op's share, or may have. An interrupted one has no answer."""
-    answers = {call.answer for call in life}
-    claimable = "claimed" in answers or any(call.name == "claim" and call.answer is None for call in life)
+    answers = {call.answer for call in calls}
+    claimable = "claimed" in answers or any(call.name == "claim" and call.answer is None for call in calls)
     may_take_effect = {
         "reserve": "reserved" not in answers,
         "reconcile": claimable and answers.isdisjoint(_BILLED),
@@ -103,14 +107,14 @@ def _possible_changes(life: list[Call]) -> list[Call]:
     }
     return [
         call
-        for call in life
+        for call in calls
         if call.name != "claim"
         and (may_take_effect[call.name] if call.answer is None else call.answer in STATE_AFTER)
     ]
 
 
 def safety_violation(history: History) -> Violation | None:
-    lives: dict[str, list[Call]] = defaultdict(list)
+    calls_by_op: dict[str, list[Call]] = defaultdict(list)
     answers = []
     for index, call in enumerate(history.calls):
         if call.name == "open" or call.bad_amount:
@@ -120,9 +124,9 @@ def safety_violation(history: History) -> Violation | None:
         elif call.answer is not None:
             call = replace(call, answer=None)
         if call.name in OUTCOMES:
-            lives[call.op].append(call)
+            calls_by_op[call.op].append(call)
     answers.sort(key=lambda pair: pair[1].end)
-    return gravest([*_out_of_bounds(answers, _Bounds(lives), history.cap), *_forgotten(answers)])
+    return worst([*_out_of_bounds(answers, _Bounds(calls_by_op), history.cap), *_forgotten(answers)])
 
 
 def _out_of_bounds(answers: list[tuple[int, Call]], bounds: _Bounds, cap: int) -> Iterator[Violation]:

@@ -4,29 +4,29 @@ from operator import attrgetter
 
 from harness.errors import Inconclusive
 from harness.history import History, Snapshot, Violation
-from harness.judge.conduct import answered, malformed_answer
-from harness.judge.effort import Effort
-from harness.judge.findings import gravest
+from harness.judge.findings import worst
 from harness.judge.ledger.bounds import safety_violation
 from harness.judge.ledger.explain import explain_dead_end, explain_first_dead_end
+from harness.judge.ledger.points import Point, plan_points
 from harness.judge.ledger.refute import Refuter
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import self_contradiction
-from harness.judge.ledger.steps import Step, plan_steps
 from harness.judge.model import LedgerModel
+from harness.judge.single_call import answered, malformed_answer
+from harness.judge.work import WorkLimit
 
-FIRST_PATIENCE_STEPS = 2_000
+FIRST_NO_PROGRESS_UNITS = 2_000
 SHORT_HISTORY_CALLS = 200
 
 
-def judge_ledger(history: History, effort: Effort) -> Violation | None:
+def judge_ledger(history: History, work: WorkLimit) -> Violation | None:
     malformed = _malformed(history)
     if malformed:
-        return gravest([safety_violation(history), malformed])
+        return worst([safety_violation(history), malformed])
     if _agrees_in_order_of_return(history):
         return None
     try:
-        return _search(history, effort)
+        return _search(history, work)
     except Inconclusive:
         unsafe = safety_violation(history)
         if unsafe:
@@ -53,19 +53,19 @@ def _agrees_in_order_of_return(history: History) -> bool:
     return True
 
 
-def _search(history: History, effort: Effort) -> Violation | None:
-    steps = plan_steps(history.calls, effort)
-    search = Search(steps, LedgerModel(history.cap), effort)
-    # Each look at the whole history is paid for by a stall of comparable length.
-    patience_steps = FIRST_PATIENCE_STEPS + len(steps) // 8
-    explained = search.run(patience_steps)
+def _search(history: History, work: WorkLimit) -> Violation | None:
+    points = plan_points(history.calls, work)
+    search = Search(points, LedgerModel(history.cap), work)
+    # Each look at the whole history is paid for by a comparable amount of search without progress.
+    no_progress_units = FIRST_NO_PROGRESS_UNITS + len(points) // 8
+    explained = search.run(no_progress_units)
     if explained:
         return None
     unsafe = safety_violation(history)
     if unsafe:
         return unsafe
     if explained is None:
-        refutation = _search_and_refute_in_turn(search, steps, patience_steps)
+        refutation = _search_and_refute_in_turn(search, points, no_progress_units)
         if refutation is None:
             return None
         search = refutation
@@ -74,13 +74,13 @@ def _search(history: History, effort: Effort) -> Violation | None:
     return explain_dead_end(search)
 
 
-def _search_and_refute_in_turn(search: Search, steps: list[Step], patience_steps: int) -> Search | None:
+def _search_and_refute_in_turn(search: Search, points: list[Point], no_progress_units: int) -> Search | None:
     """A search that has run out of orders, or None if an order is found."""
-    refuter = Refuter(search, steps)
-    while True:  # the limit on effort ends it
-        if window := refuter.refute(patience_steps):
+    refuter = Refuter(search, points)
+    while True:  # the work limit ends it
+        if window := refuter.refute(no_progress_units):
             return window
-        patience_steps *= 2
-        explained = search.run(patience_steps)
+        no_progress_units *= 2
+        explained = search.run(no_progress_units)
         if explained is not None:
             return None if explained else search

@@ -2,24 +2,24 @@
 
 from harness.errors import Inconclusive
 from harness.history import History, Row, Snapshot, Violation
-from harness.judge.effort import Effort
 from harness.judge.findings import describe, overspend, quote, wrong_reading
+from harness.judge.ledger.points import NEVER, Point, plain_points
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import same_row
-from harness.judge.ledger.steps import NEVER, Step, plain_steps
 from harness.judge.model import ABSENT, LedgerModel
+from harness.judge.work import WorkLimit
 
-EXPLAINING_STEPS = 100_000
+EXPLAINING_UNITS = 100_000
 
 
 def explain_first_dead_end(history: History) -> Violation | None:
     """Blames the first answer that cannot be explained, or gives None if finding it takes too long.
 
-    The deciding search learns from later answers, so a late lie can stop it at an honest, earlier call.
+    The deciding search learns from later answers, so a late wrong one can stop it at a right, earlier one.
     """
-    certain, doubtful = plain_steps(history.calls)
+    certain, doubtful = plain_points(history.calls)
     try:
-        search = Search(certain + doubtful, LedgerModel(history.cap), Effort(EXPLAINING_STEPS))
+        search = Search(certain + doubtful, LedgerModel(history.cap), WorkLimit(EXPLAINING_UNITS))
         search.run(NEVER)
     except Inconclusive:
         return None
@@ -27,37 +27,37 @@ def explain_first_dead_end(history: History) -> Violation | None:
 
 
 def explain_dead_end(search: Search) -> Violation:
-    step = _blocked_step(search)
-    call, answer = step.call, step.call.answer
-    alternatives = search.alternatives[step.index]
+    point = _blocked_point(search)
+    call, answer = point.call, point.call.answer
+    alternatives = search.alternatives[point.index]
     reading = answer.exposure if isinstance(answer, Snapshot) else answer
     exposures = [exposure for exposure in alternatives if isinstance(exposure, int)]
-    least, most = (search.blur.least, search.blur.most) if search.blur else (0, 0)
+    least, most = (search.relaxation.least, search.relaxation.most) if search.relaxation else (0, 0)
     if isinstance(reading, int) and exposures and not any(search.reads_as(reading, e) for e in exposures):
-        return wrong_reading(reading, min(exposures) + least, max(exposures) + most, step.index)
+        return wrong_reading(reading, min(exposures) + least, max(exposures) + most, point.index)
     admitted = search.deepest[2] + least + call.amount
     if answer == "reserved" and alternatives == {"budget_exceeded"} and admitted > search.cap:
-        return overspend(admitted, search.cap, step.index)
+        return overspend(admitted, search.cap, point.index)
     if isinstance(answer, Snapshot):
-        return _wrong_snapshot(answer, search, step.index)
+        return _wrong_snapshot(answer, search, point.index)
     if answer is None:
         message = f"no order of the calls explains the answers around the interrupted {describe(call)}"
-        return Violation("wrong_answer", message, step.index)
+        return Violation("wrong_answer", message, point.index)
     expected = " or ".join(sorted(str(other) for other in alternatives if other != answer))
     reason = f"expected {expected}" if expected else "which no order of the calls explains"
-    return Violation("wrong_answer", f"{describe(call)} gave {answer}, {reason}", step.index)
+    return Violation("wrong_answer", f"{describe(call)} gave {answer}, {reason}", point.index)
 
 
-def _blocked_step(search: Search) -> Step:
-    """The step at the dead end or, if that was interrupted, the answer which says that it took effect."""
-    ahead = search.timeline.due[search.furthest :]
+def _blocked_point(search: Search) -> Point:
+    """The point at the dead end or, if that was interrupted, the answer which says that it took effect."""
+    ahead = search.positions.due[search.furthest :]
     blocked = ahead[0]
     witnesses = (
-        step
-        for step in ahead
-        if step.closes == blocked.closes
-        and not step.interrupted
-        and (step.call.op == blocked.call.op or step.call.name == "snapshot")
+        point
+        for point in ahead
+        if point.closes == blocked.closes
+        and not point.interrupted
+        and (point.call.op == blocked.call.op or point.call.name == "snapshot")
     )
     return next(witnesses, blocked)
 
@@ -67,7 +67,7 @@ def _wrong_snapshot(snapshot: Snapshot, search: Search, index: int) -> Violation
     rows = {row.op: row for row in snapshot.calls}
     for op in sorted({*rows, *search.start.entries, *search.changes}):
         row, entry = rows.get(op), search.entry(op, position, taken)
-        if search.blur and op in search.blur.ops:
+        if search.relaxation and op in search.relaxation.ops:
             continue
         if entry is not ABSENT if row is None else not same_row(row, entry):
             expected = None if entry is ABSENT else entry.row(op)

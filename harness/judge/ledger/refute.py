@@ -4,41 +4,41 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from harness.judge.ledger.points import NEVER, Point
 from harness.judge.ledger.search import Search
-from harness.judge.ledger.steps import NEVER, Step
-from harness.judge.ledger.windows import Remainder
+from harness.judge.ledger.windows import Suffix
 
 WINDOW_POSITIONS = (8, 64, 512, 4096)  # how far a window reaches to either side
 PINNING_LOOKBACK_POSITIONS = 32
 POSTPONING_POSITIONS = 128
-STEPS_FOLDED_PER_EFFORT = 4
+POINTS_FOLDED_PER_UNIT = 4
 
 
 class Refuter:
-    def __init__(self, search: Search, steps: list[Step]) -> None:
-        self.search, self.effort, self.due = search, search.effort, search.timeline.due
-        # The interrupted steps get narrowed here, and the search still needs them as they were.
-        own = [replace(step) if step.interrupted else step for step in steps]
-        self.whole = Remainder(search.start, sorted(own, key=attrgetter("opens")))
-        self.unpinned = [step for step in self.whole.steps if step.interrupted and step.call.answer is None]
+    def __init__(self, search: Search, points: list[Point]) -> None:
+        self.search, self.work, self.due = search, search.work, search.positions.due
+        # The interrupted points get narrowed here, and the search still needs them as they were.
+        own = [replace(point) if point.interrupted else point for point in points]
+        self.whole = Suffix(search.start, sorted(own, key=attrgetter("opens")))
+        self.unpinned = [p for p in self.whole.points if p.interrupted and p.call.answer is None]
         self.stuck_at = -1
 
-    def refute(self, patience_steps: int) -> Search | None:
+    def refute(self, no_progress_units: int) -> Search | None:
         """A window around the search's dead end that has run out of orders, if one does."""
         if self.search.furthest == self.stuck_at:  # stuck twice in one place: worth more work
-            self._pin(patience_steps)
-            self._postpone(patience_steps)
+            self._pin(no_progress_units)
+            self._postpone(no_progress_units)
         self.stuck_at = self.search.furthest
-        reaches = [positions for positions in WINDOW_POSITIONS if positions * 8 <= patience_steps]
-        self.effort.spend(self.stuck_at // STEPS_FOLDED_PER_EFFORT)
+        reaches = [positions for positions in WINDOW_POSITIONS if positions * 8 <= no_progress_units]
+        self.work.spend(self.stuck_at // POINTS_FOLDED_PER_UNIT)
         widest = self.whole.since(self._around_dead_end(reaches[-1])[0])
-        for blurred in (True, False):
+        for relaxed in (True, False):
             for positions in reaches:
                 began, ended = self._around_dead_end(positions)
-                remainder = widest and widest.since(began)
-                if remainder:
-                    window = remainder.window(ended, self.effort, blurred=blurred)
-                    explained = window.run(patience_steps)
+                suffix = widest and widest.since(began)
+                if suffix:
+                    window = suffix.window(ended, self.work, relaxed=relaxed)
+                    explained = window.run(no_progress_units)
                     if explained is False:
                         return window
                     if explained is None:
@@ -52,46 +52,46 @@ class Refuter:
     def _moment(self, position: int) -> int:
         return self.due[max(0, min(position, len(self.due) - 1))].closes
 
-    def _pin(self, patience_steps: int) -> None:
-        """Close each interrupted step early if the calls just after it cannot do without it.
+    def _pin(self, no_progress_units: int) -> None:
+        """Close each interrupted point early if the calls just after it cannot do without it.
 
         That takes it out of every later window, and so halves the combinations there.
         """
         position, taken = self.search.deepest[:2]
-        used = [s for s in self.unpinned if s.born <= position and (s.closes != NEVER or taken & s.bit)]
+        used = [p for p in self.unpinned if p.opened <= position and (p.closes != NEVER or taken & p.bit)]
         if not used:
             return
-        self.unpinned = [step for step in self.unpinned if step not in used]
-        self.effort.spend(position // STEPS_FOLDED_PER_EFFORT)
-        remainder = self.whole
-        for step in used:
-            remainder = remainder.since(self._moment(step.born - PINNING_LOOKBACK_POSITIONS)) or remainder
+        self.unpinned = [point for point in self.unpinned if point not in used]
+        self.work.spend(position // POINTS_FOLDED_PER_UNIT)
+        suffix = self.whole
+        for point in used:
+            suffix = suffix.since(self._moment(point.opened - PINNING_LOOKBACK_POSITIONS)) or suffix
             for positions in WINDOW_POSITIONS[1:3]:
-                ended = self._moment(step.born + positions)
-                if ended >= min(step.closes, self.due[position].call.start):
+                ended = self._moment(point.opened + positions)
+                if ended >= min(point.closes, self.due[position].call.start):
                     break
                 if (
-                    remainder.window(ended, self.effort, blurred=True, without=step).run(patience_steps)
+                    suffix.window(ended, self.work, relaxed=True, without=point).run(no_progress_units)
                     is False
                 ):
-                    step.closes = ended
+                    point.closes = ended
                     break
 
-    def _postpone(self, patience_steps: int) -> None:
-        """Open an interrupted step only after the dead end if the calls after that rule out its effect."""
+    def _postpone(self, no_progress_units: int) -> None:
+        """Open an interrupted point only after the dead end if the calls after that rule out its effect."""
         moment = self._moment(self.stuck_at + WINDOW_POSITIONS[1])
         ended = self._moment(self.stuck_at + WINDOW_POSITIONS[1] + POSTPONING_POSITIONS)
-        self.effort.spend(self.stuck_at // STEPS_FOLDED_PER_EFFORT)
+        self.work.spend(self.stuck_at // POINTS_FOLDED_PER_UNIT)
         later = self.whole.since(moment)
         if later is None:
             return
-        nearby = [step for step in later.steps if step.opens <= ended]
+        nearby = [point for point in later.points if point.opens <= ended]
         too_early = []
-        for step in [step for step in nearby if step.closes == NEVER and step.opens <= moment]:
-            supposed = [replace(step, closes=moment) if other is step else other for other in nearby]
-            remainder = Remainder(later.start, supposed).since(moment + 1)
-            if remainder and remainder.window(ended, self.effort, blurred=True).run(patience_steps) is False:
-                too_early.append(step)
-        for step in too_early:
-            step.opens = moment + 1
-        self.whole.steps.sort(key=attrgetter("opens"))
+        for point in [point for point in nearby if point.closes == NEVER and point.opens <= moment]:
+            supposed = [replace(point, closes=moment) if other is point else other for other in nearby]
+            suffix = Suffix(later.start, supposed).since(moment + 1)
+            if suffix and suffix.window(ended, self.work, relaxed=True).run(no_progress_units) is False:
+                too_early.append(point)
+        for point in too_early:
+            point.opens = moment + 1
+        self.whole.points.sort(key=attrgetter("opens"))

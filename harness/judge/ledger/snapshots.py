@@ -7,7 +7,7 @@ from harness.judge.findings import quote
 from harness.judge.model import Entry
 from harness.judge.states import STATES
 
-ROWS_PER_EFFORT = 4
+ROWS_PER_UNIT = 4
 
 
 def same_row(row: Row, entry: Entry) -> bool:

@@ -11,81 +11,81 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.judge.effort import Effort
-from harness.judge.ledger.blur import Blur
+from harness.judge.ledger.points import NEVER, Point
+from harness.judge.ledger.relaxation import Relaxation
 from harness.judge.ledger.search import Search
-from harness.judge.ledger.steps import NEVER, Step
 from harness.judge.model import ABSENT, LedgerModel
 from harness.judge.states import DEPTH, TRANSITIONS
+from harness.judge.work import WorkLimit
 
 _opens = attrgetter("opens")
 
 
-class Remainder(Struct):
+class Suffix(Struct):
     """A history from the moment `began` on."""
 
     start: LedgerModel  # with every change that is known to lie before that moment
-    steps: list[Step]  # ordered by `opens`
+    points: list[Point]  # ordered by `opens`
     began: int = -NEVER
 
-    def since(self, began: int) -> "Remainder | None":
-        """A later remainder, or None if it is unknown which of an op's interrupted tries came before it."""
-        cut = bisect_left(self.steps, began, key=_opens)
-        changes = [step for step in self.steps[:cut] if step.changes]
-        past = [step for step in changes if step.closes < began]
+    def since(self, began: int) -> "Suffix | None":
+        """A later suffix, or None if it is unknown which of an op's interrupted tries came before it."""
+        cut = bisect_left(self.points, began, key=_opens)
+        changes = [point for point in self.points[:cut] if point.changes]
+        past = [point for point in changes if point.closes < began]
         past.sort(key=_depth)
-        depth_reached = {step.call.op: _depth(step) for step in past}
-        still_open: list[Step] = []
-        implied: list[Step] = []  # a later change of the same op has closed
-        for step in changes:
-            if step.closes >= began:
-                (implied if _depth(step) < depth_reached.get(step.call.op, 0) else still_open).append(step)
-        if len({(step.call.op, _depth(step)) for step in implied}) < len(implied):
+        depth_reached = {point.call.op: _depth(point) for point in past}
+        still_open: list[Point] = []
+        implied: list[Point] = []  # a later change of the same op has closed
+        for point in changes:
+            if point.closes >= began:
+                (implied if _depth(point) < depth_reached.get(point.call.op, 0) else still_open).append(point)
+        if len({(point.call.op, _depth(point)) for point in implied}) < len(implied):
             return None
         start = self.start.copy()
-        for step in sorted(past + implied, key=_depth) if implied else past:
-            if start.entries.get(step.call.op, ABSENT).state == TRANSITIONS[step.call.name].source:
-                start.take_effect(step.call)  # otherwise another try has been there first
-        return Remainder(start, still_open + self.steps[cut:], began)
+        for point in sorted(past + implied, key=_depth) if implied else past:
+            if start.entries.get(point.call.op, ABSENT).state == TRANSITIONS[point.call.name].source:
+                start.take_effect(point.call)  # otherwise another try has been there first
+        return Suffix(start, still_open + self.points[cut:], began)
 
-    def window(self, ended: int, effort: Effort, *, blurred: bool, without: Step | None = None) -> Search:
-        """A search of the steps up to a moment. Changes that close later may be left out."""
-        steps = []
-        for step in self.steps[: bisect_right(self.steps, ended, key=_opens)]:
-            if step is not without and (step.changes or step.closes <= ended):
-                closes = step.closes if step.closes <= ended else NEVER
-                eager = step.eager and closes != NEVER
-                steps.append(replace(step, closes=closes, eager=eager, born=NEVER, due=NEVER, bit=0))
-        effort.spend(len(steps))
-        if not blurred:
-            return Search(steps, self.start, effort, self.began)
+    def window(self, ended: int, work: WorkLimit, *, relaxed: bool, without: Point | None = None) -> Search:
+        """A search of the points up to a moment. Changes that close later may be left out."""
+        points = []
+        for point in self.points[: bisect_right(self.points, ended, key=_opens)]:
+            if point is not without and (point.changes or point.closes <= ended):
+                closes = point.closes if point.closes <= ended else NEVER
+                eager = point.eager and closes != NEVER
+                points.append(replace(point, closes=closes, eager=eager, opened=NEVER, due=NEVER, bit=0))
+        work.spend(len(points))
+        if not relaxed:
+            return Search(points, self.start, work, self.began)
         start = self.start.copy()
-        shares = _blurrable_shares(steps, start)
+        shares = _relaxable_shares(points, start)
         for op in shares:
             start.exposure -= start.entries.pop(op, ABSENT).exposure
-        steps = [step for step in steps if step.call.op not in shares]
-        return Search(steps, start, effort, self.began, Blur(shares, effort))
+        points = [point for point in points if point.call.op not in shares]
+        return Search(points, start, work, self.began, Relaxation(shares, work))
 
 
-def _depth(step: Step) -> int:
-    return DEPTH[step.call.name]
+def _depth(point: Point) -> int:
+    return DEPTH[point.call.name]
 
 
-def _blurrable_shares(steps: list[Step], start: LedgerModel) -> dict[str, set[int]]:
+def _relaxable_shares(points: list[Point], start: LedgerModel) -> dict[str, set[int]]:
     """The possible shares of the ops that touch the window only through their exposure."""
-    by_op: dict[str, list[Step]] = defaultdict(list)
-    for step in steps:
-        if step.call.name in DEPTH:
-            by_op[step.call.op].append(step)
-    evidence_uses = Counter(step.call.evidence for step in steps if step.call.name == "reconcile")
+    by_op: dict[str, list[Point]] = defaultdict(list)
+    for point in points:
+        if point.call.name in DEPTH:
+            by_op[point.call.op].append(point)
+    evidence_uses = Counter(point.call.evidence for point in points if point.call.name == "reconcile")
     shares = {}
     for op, own in by_op.items():
         entry = start.entries.get(op, ABSENT)
-        maxima = [step.call.amount for step in own if step.call.name == "reserve"] or [entry.maximum]
-        bills = [step.call for step in own if step.call.name == "reconcile"]
+        maxima = [point.call.amount for point in own if point.call.name == "reserve"] or [entry.maximum]
+        bills = [point.call for point in own if point.call.name == "reconcile"]
         may_freeze = any(bill.amount > min(maxima) for bill in bills)
         shares_evidence = any(evidence_uses[bill.evidence] > 1 for bill in bills)
-        if all(step.interrupted for step in own) and not may_freeze and not shares_evidence:
-            amounts = {0 if step.call.name == "cancel" else step.call.amount for step in own}
+        if all(point.interrupted for point in own) and not may_freeze and not shares_evidence:
+            amounts = {0 if point.call.name == "cancel" else point.call.amount for point in own}
             shares[op] = {entry.exposure, *amounts}
     return shares

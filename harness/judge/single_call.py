@@ -1,7 +1,7 @@
 """What can be said of a call without the model: did it finish, and has its answer the right shape?"""
 
 from harness.history import Call, History, Snapshot, Violation, ViolationKind
-from harness.judge.findings import describe, gravest, quote
+from harness.judge.findings import describe, quote, worst
 from harness.judge.states import OUTCOMES, STATE_AFTER
 
 READINGS = ("exposure", "snapshot")
@@ -40,13 +40,13 @@ def ran_alone(calls: list[Call]) -> list[bool]:
 
 
 def unfinished_call(history: History) -> Violation | None:
-    """The gravest hang, death or unexcused exception."""
+    """The worst hang, death or unexcused exception."""
     calls = history.calls
     suspects = [index for index, call in enumerate(calls) if call.status not in ("returned", "killed")]
     if not suspects:
         return None
     alone = ran_alone(calls)
-    return gravest(_judge_ending(calls[index], index, alone[index]) for index in suspects)
+    return worst(_judge_ending(calls[index], index, alone[index]) for index in suspects)
 
 
 def _judge_ending(call: Call, index: int, alone: bool) -> Violation | None:

@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import Inconclusive
 from harness.judge import judge
-from tests.judge.story import assert_twins, history_of
+from tests.judge.notation import assert_twins, history_of
 
 
 @pytest.mark.parametrize("kind", ["guard", "ledger"])
@@ -52,8 +52,8 @@ def test_past_its_budget_the_judge_does_not_pass_but_still_names_a_hang(kind):
     story = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9"
     assert judge(history_of(kind, story)) is None
     with pytest.raises(Inconclusive, match="in 1 steps"):
-        judge(history_of(kind, story), limit_steps=1)
-    assert judge(history_of(kind, f"{story}; open -> hung"), limit_steps=1).kind == "stuck"
+        judge(history_of(kind, story), limit_units=1)
+    assert judge(history_of(kind, f"{story}; open -> hung"), limit_units=1).kind == "stuck"
 
 
 def test_a_targets_text_stays_on_one_short_line():
