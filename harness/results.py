@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from harness.history import ViolationKind
 
@@ -11,15 +11,15 @@ CHECKS = ("scenarios", "input", "model", "race", "crash", "power", "faults", "st
 
 
 class Moment(Struct, omit_defaults=True):
-    """One line of a counterexample's timeline: a call, a storage step within it, or a mishap."""
+    """One line of a counterexample's timeline: a call, a storage step within it, or a fault."""
 
-    worker: str  # empty for what strikes everyone, such as a power cut
+    worker: str  # empty for a fault of every worker, such as a power cut
     call: str = ""  # "reserve(a, 60)", on the first line of a call
     source: str = ""  # "guard.py:12"
     code: str = ""  # the text of that line
-    action: str = ""  # "write state.json"
+    action: str = ""  # "write state.json", or a whole statement
     answer: str = ""  # "True" or "raised OSError: ...", on the last line of a call
-    mishap: str = ""  # "killed", "power cut", "disk full", ...: it strikes in place of `action`
+    fault: str = field(default="", name="mishap")  # "killed", "disk full", ...: in place of `action`
     owed: int = 0  # the exposure that the calls acknowledged so far add up to
     exposure: float | None = None  # what the target reported, if this line is a reading
 
@@ -67,3 +67,4 @@ class Report(Struct):
     checks: dict[str, CheckResult]
     mended: list[Mended] = []
     format: int = 1
+    not_tried: list[str] = []  # what no check covers for this target, as short phrases

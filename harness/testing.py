@@ -151,6 +151,7 @@ def _check(command: _Command, check: str, scratch: Path) -> None:
         pytest.skip(outcome(result))
     if ended.status != 0:
         ended.fail()
+    print(ended.output)  # pytest -rP shows what the pass covered, and what it left out
     if result.violations:
         pytest.xfail(outcome(result))
 

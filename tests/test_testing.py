@@ -203,3 +203,8 @@ def test_a_mistake_stops_collection(make, message):
 
 def test_installing_adds_no_pytest_plugin():
     assert distribution("budget-harness").entry_points.groups == {"console_scripts"}
+
+
+def test_a_check_that_passes_shows_its_verdict_on_request(project):
+    shown = project.pytest("test_it = suite('guard.py', only=['input'])", "-rP").stdout
+    assert "PASS guard.py (seed 0): 1 check passed" in shown

@@ -9,7 +9,8 @@ from harness.results import Report
 
 
 def write_json(report: Report, path: str | Path) -> None:
-    document = msgspec.json.encode(_fit_for_json(msgspec.to_builtins(report)))
+    fields = {"verdict": report.verdict, "not_tried": report.not_tried, **msgspec.to_builtins(report)}
+    document = msgspec.json.encode(_fit_for_json(fields))
     write_file(Path(path), msgspec.json.format(document) + b"\n")
 
 

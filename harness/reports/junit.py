@@ -28,6 +28,8 @@ def render(report: Report) -> bytes:
     suite.set("skipped", _count(cases, "skipped"))
     SubElement(SubElement(suite, "properties"), "property", name="seed", value=str(report.seed))
     suite.extend(cases)
+    verdict = f"{report.verdict}: {wording.conclusion(report)}"
+    SubElement(suite, "system-out").text = f"{verdict}\n{wording.not_tried(report)}".rstrip()
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return document + b"\n"
@@ -57,7 +59,7 @@ def _case(name: str, result: CheckResult) -> Element:
 def _counterexamples(result: CheckResult) -> str:
     paragraphs = []
     for finding in sorted(result.violations, key=lambda finding: finding.known):
-        headline = f"{wording.headline(finding)} ({wording.origin(finding)})"
+        headline = wording.headline(finding)
         lines = [f"known: {headline}"] if finding.known else [headline, *describe(finding)]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)

@@ -6,7 +6,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.reports import wording
-from harness.reports.lanes import Chart
+from harness.reports.chart import Chart
 from harness.reports.text import clipped
 from harness.reports.timeline import Gap
 from harness.results import Report

@@ -2,29 +2,19 @@
 
 import os
 import sys
-from typing import NamedTuple, Self, TextIO
+from typing import Self, TextIO
 
 from harness.reports import wording
 from harness.reports.counterexample import describe, describe_briefly
-from harness.reports.text import clipped, emit
-from harness.reports.wrapping import wrapped
+from harness.reports.text import clipped, emit, wrapped
 from harness.results import CHECKS, CheckResult, Finding, Report
 
-# Rich would draw this too, but importing it takes longer than finding a first counterexample.
-_COLOURS = {"pass": "1;32", "fail": "1;31", "known": "33", "inconclusive": "1;33", "not_applicable": "2"}
+_COLOURS = {"fail": "1;31", "known": "33", "inconclusive": "1;33", "not_applicable": "2"}
+_COLOURS |= dict.fromkeys(("pass", "mended"), "1;32")
 _ERASE_LINE = "\r\x1b[K"
 _BAR_CHARS = 20
 _NAME_CHARS = max(map(len, CHECKS))
 _LABEL_CHARS = len("FAIL")
-
-
-class _Story(NamedTuple):
-    """Findings that agree in all of this are told once."""
-
-    check: str
-    kind: str
-    known: bool
-    reproduced: bool
 
 
 class Terminal:
@@ -36,7 +26,7 @@ class Terminal:
         self._has_colour = self._is_live and not os.environ.get("NO_COLOR")
         self._shows_progress = False
         self._needs_blank_line = False  # to set the next paragraph apart
-        self._told: set[_Story] = set()
+        self._shown: set[tuple[str, str, bool, bool]] = set()
         self._kinds_with_timeline: set[str] = set()
         self._repeats: dict[str, list[Finding]] = {}  # by check
 
@@ -56,43 +46,42 @@ class Terminal:
         self._shows_progress = True
 
     def finding(self, check: str, finding: Finding) -> None:
-        """Tell a finding at once, unless it repeats one: then the check's line names it."""
-        story = _Story(check, finding.kind, finding.known, finding.reproduced)
-        if story in self._told:
+        """Show a finding at once, unless it repeats one: then the check's line names it."""
+        key = (check, finding.kind, finding.known, finding.reproduced)
+        if key in self._shown:
             self._repeats.setdefault(check, []).append(finding)
             return
-        self._told.add(story)
-        headline = [
-            *f"{clipped(check)}: {wording.headline(finding)}".split(" "),
-            f"({wording.origin(finding)})",
-        ]
+        self._shown.add(key)
+        headline = f"{clipped(check)}: {wording.headline(finding)}"
         if finding.known:
             advice = [] if finding.reproduced else describe_briefly(finding, self._columns())
             self._print(*self._labelled("known", headline), *advice)
-            return
-        self._start_paragraph()
-        self._print(*self._labelled("fail", headline), *self._body(check, finding), "")
+        else:
+            self._start_paragraph()
+            self._print(*self._labelled("fail", headline), *self._body(check, finding), "")
 
     def check(self, name: str, result: CheckResult) -> None:
-        effort = []
+        counts = []
         if result.runs:
-            effort.append(f"{wording.counted(result.runs, 'run')}, {wording.duration(result.seconds)}")
+            counts.append(f"{wording.counted(result.runs, 'run')}, {wording.duration(result.seconds)}")
         if result.exceptions:
-            effort.append(f"raised {wording.exceptions(result)}")
+            counts.append(f"raised {wording.exceptions(result)}")
         outcome = wording.outcome(result)
         if repeats := self._repeats.pop(name, None):
             outcome += f"; {wording.repeats(repeats)}"
-        heading = f"{clipped(name):<{_NAME_CHARS}} "
-        phrases = [heading, *outcome.split(), *([f"({'; '.join(effort)})"] if effort else [])]
-        self._print(*self._labelled(wording.status(result), phrases, hanging_chars=len(heading) + 1))
+        heading = f"{clipped(name):<{_NAME_CHARS}}  "
+        details = f"{outcome} ({'; '.join(counts)})".lstrip() if counts else outcome
+        self._print(*self._labelled(wording.status(result), heading + details, len(heading)))
 
     def summary(self, report: Report) -> None:
         self._start_paragraph()
         for entry in report.mended:
-            self._print(*self._labelled("pass", [f"{wording.mended(entry)} no longer fails"], label="MENDED"))
-        subject = f"{clipped(report.target)} (seed {report.seed}):"
-        self._print(*self._labelled(report.verdict, [subject, wording.conclusion(report)]))
-        if command := wording.first_step(report):
+            self._print(*self._labelled("mended", f"{wording.mended(entry)} no longer fails"))
+        verdict = f"{clipped(report.target)} (seed {report.seed}): {wording.conclusion(report)}"
+        self._print(*self._labelled(report.verdict, verdict))
+        if line := wording.not_tried(report):
+            self._print(*wrapped(line, self._columns(), _LABEL_CHARS + 1))
+        if command := wording.first_command(report):
             self._print(f"start with: {command}")
 
     def _body(self, check: str, finding: Finding) -> list[str]:
@@ -108,17 +97,12 @@ class Terminal:
         """None in a log. A terminal that was never sized says 0."""
         return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self._is_live else None
 
-    def _labelled(
-        self, status: str, phrases: list[str], hanging_chars: int = 0, label: str = ""
-    ) -> list[str]:
-        """Painted after it is wrapped, because colour takes no room."""
-        label = label or wording.LABELS[status].upper()
-        indent_chars = _LABEL_CHARS + 1 + hanging_chars
-        first, *rest = wrapped([label.ljust(_LABEL_CHARS), *phrases], self._columns(), indent_chars)
-        return [self._paint(label, status) + first.removeprefix(label), *rest]
-
-    def _paint(self, text: str, status: str) -> str:
-        return f"\x1b[{_COLOURS[status]}m{text}\x1b[0m" if self._has_colour else text
+    def _labelled(self, status: str, text: str, hanging_chars: int = 0) -> list[str]:
+        label = wording.label(status).upper()
+        lines = wrapped(f"{label:<{_LABEL_CHARS}} {text}", self._columns(), _LABEL_CHARS + 1 + hanging_chars)
+        if self._has_colour:  # after wrapping, because colour takes no room
+            lines[0] = lines[0].replace(label, f"\x1b[{_COLOURS[status]}m{label}\x1b[0m", 1)
+        return lines
 
     def _start_paragraph(self) -> None:
         if self._needs_blank_line:

@@ -1,4 +1,4 @@
-"""Cuts a long timeline down to the lines that tell its story."""
+"""Cuts a long timeline down to the lines that explain it."""
 
 from bisect import bisect
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness.results import Moment
 
 _OPENING_LINES = 4
-_LATEST_MISHAPS = 3
+_LATEST_FAULTS = 3
 
 
 class Gap(NamedTuple):
@@ -29,24 +29,24 @@ def abridged(timeline: list[Moment], limit_lines: int) -> list[int | Gap]:
 
 
 def _worth_keeping(timeline: list[Moment], limit_lines: int) -> list[int]:
-    turns = [index for index in range(len(timeline)) if _is_turning_point(timeline, index)]
-    if len(turns) > limit_lines:
+    key_lines = [index for index in range(len(timeline)) if _is_key_line(timeline, index)]
+    if len(key_lines) > limit_lines:
         # A history ends with the call that nothing explains, so the end gets most of the room.
-        mishaps = [index for index in turns if timeline[index].mishap][-_LATEST_MISHAPS:]
-        closing_lines = limit_lines - _OPENING_LINES - len(mishaps)
-        return sorted({*turns[:_OPENING_LINES], *mishaps, *turns[-closing_lines:]})
+        faults = [index for index in key_lines if timeline[index].fault][-_LATEST_FAULTS:]
+        closing_lines = limit_lines - _OPENING_LINES - len(faults)
+        return sorted({*key_lines[:_OPENING_LINES], *faults, *key_lines[-closing_lines:]})
 
-    def distance_to_a_turn(index: int) -> int:
-        after = bisect(turns, index)
-        return min(abs(index - turn) for turn in turns[after - 1 : after + 1])
+    def distance_to_a_key_line(index: int) -> int:
+        after = bisect(key_lines, index)
+        return min(abs(index - key) for key in key_lines[after - 1 : after + 1])
 
-    return sorted(sorted(range(len(timeline)), key=distance_to_a_turn)[:limit_lines])
+    return sorted(sorted(range(len(timeline)), key=distance_to_a_key_line)[:limit_lines])
 
 
-def _is_turning_point(timeline: list[Moment], index: int) -> bool:
-    """Whether a call begins or ends here, a mishap strikes, or another worker takes over."""
+def _is_key_line(timeline: list[Moment], index: int) -> bool:
+    """Whether a call begins or ends here, a fault occurs, or another worker takes over."""
     moment = timeline[index]
-    if moment.call or moment.answer or moment.mishap or moment.exposure is not None:
+    if moment.call or moment.answer or moment.fault or moment.exposure is not None:
         return True
     if index in (0, len(timeline) - 1):
         return True

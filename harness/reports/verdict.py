@@ -5,7 +5,7 @@ from harness.results import CheckResult, Verdict
 _EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "not_applicable": 3}
 
 
-def standing(result: CheckResult) -> Verdict:
+def effective_verdict(result: CheckResult) -> Verdict:
     """What a check counts as once the failures that the baseline knows are set aside."""
     if any(not finding.known for finding in result.violations):
         return "fail"
@@ -19,14 +19,14 @@ def standing(result: CheckResult) -> Verdict:
 
 
 def nothing_applied(checks: dict[str, CheckResult]) -> bool:
-    return all(standing(result) == "not_applicable" for result in checks.values())
+    return all(effective_verdict(result) == "not_applicable" for result in checks.values())
 
 
 def overall(checks: dict[str, CheckResult]) -> Verdict:
-    standings = {standing(result) for result in checks.values()}
-    if "fail" in standings:
+    verdicts = {effective_verdict(result) for result in checks.values()}
+    if "fail" in verdicts:
         return "fail"
-    if "inconclusive" in standings or nothing_applied(checks):
+    if "inconclusive" in verdicts or nothing_applied(checks):
         return "inconclusive"
     return "pass"
 

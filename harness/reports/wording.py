@@ -3,24 +3,21 @@
 import shlex
 
 from harness.reports.text import clipped, printable
-from harness.reports.verdict import nothing_applied, standing
+from harness.reports.verdict import effective_verdict, nothing_applied
 from harness.results import CheckResult, Finding, Mended, Report, Verdict
 
-LABELS: dict[str, str] = {
-    "pass": "pass",
-    "fail": "fail",
-    "known": "known",
-    "inconclusive": "inconclusive",
-    "not_applicable": "n/a",
-}
 NOT_REPRODUCED = "It was seen once and did not reproduce."
 _NAMES_SHOWN = 3
 
 
 def status(result: CheckResult) -> str:
-    """A key of LABELS: the check's standing, or "known" if it passes only thanks to the baseline."""
-    verdict = standing(result)
+    """The check's effective verdict, or "known" if it passes only thanks to the baseline."""
+    verdict = effective_verdict(result)
     return "known" if verdict == "pass" and result.violations else verdict
+
+
+def label(status: str) -> str:
+    return "n/a" if status == "not_applicable" else status
 
 
 def counted(number: int, noun: str) -> str:
@@ -37,14 +34,14 @@ def figure(amount: float) -> str:
 
 
 def headline(finding: Finding) -> str:
-    return f"{finding.kind}. {clipped(finding.message)}"
+    return f"{finding.kind}. {clipped(finding.message)} ({origin(finding)})"
 
 
 def origin(finding: Finding) -> str:
     return f"{clipped(finding.workload)}, run {finding.run:,}, {duration(finding.seconds)}"
 
 
-def next_step(finding: Finding) -> tuple[str, str] | None:
+def next_command(finding: Finding) -> tuple[str, str] | None:
     """The subcommand that shows this finding again, and its whole command line for a shell."""
     can_replay = finding.replay and (finding.reproduced or not finding.history)
     verb, path = ("replay", finding.replay) if can_replay else ("judge", finding.history)
@@ -55,13 +52,13 @@ def next_step(finding: Finding) -> tuple[str, str] | None:
     return verb, printable(shlex.join(["budget-harness", verb, path]))
 
 
-def first_step(report: Report) -> str | None:
+def first_command(report: Report) -> str | None:
     """The one command to start from. It is best if it shows an overspend, briefly and every time."""
     ranked = [
-        ((not finding.reproduced, check == "stress", finding.kind != "overspend"), step[1])
+        ((not finding.reproduced, check == "stress", finding.kind != "overspend"), command[1])
         for check, result in report.checks.items()
         for finding in result.violations
-        if not finding.known and (step := next_step(finding))
+        if not finding.known and (command := next_command(finding))
     ]
     return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
@@ -97,7 +94,7 @@ def conclusion(report: Report) -> str:
     """Why the run has its verdict."""
 
     def named(verdict: Verdict) -> list[str]:
-        return [name for name, result in report.checks.items() if standing(result) == verdict]
+        return [name for name, result in report.checks.items() if effective_verdict(result) == verdict]
 
     if nothing_applied(report.checks):
         return "nothing applied to this target"
@@ -111,6 +108,11 @@ def conclusion(report: Report) -> str:
     if known := sum(finding.known for result in report.checks.values() for finding in result.violations):
         parts.append(f"{counted(known, 'failure')} known from the baseline")
     return printable("; ".join(parts))
+
+
+def not_tried(report: Report) -> str:
+    """The line under the verdict, or nothing."""
+    return clipped(f"not tried: {', '.join(report.not_tried)}") if report.not_tried else ""
 
 
 def mended(entry: Mended) -> str:

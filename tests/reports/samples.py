@@ -38,13 +38,21 @@ POWER_CUT = Finding(
         Moment("A", call="reserve(a, 60)", **READ),
         Moment("A", answer="True", owed=60, **WRITE),
         Moment("B", call="reserve(b, 30)", owed=60, **READ),
-        Moment("B", mishap="killed", owed=60, **WRITE),
-        Moment("", mishap="power cut", owed=60),
+        Moment("B", fault="killed", owed=60, **WRITE),
+        Moment("", fault="power cut", owed=60),
         Moment("C", call="exposure()", answer="0", owed=60, exposure=0),
     ],
     notes=["state.json was written and never synced"],
     replay="out/power-lost_charge.toml",
 )
+
+
+STATEMENT = "UPDATE budgets SET " + ", ".join(f"spent_{n} = spent_{n} + $1" for n in range(20))
+LONG_STATEMENT = replace(
+    LOST_UPDATE, timeline=[Moment("D", action=STATEMENT, answer="True"), *LOST_UPDATE.timeline]
+)
+NOT_TRIED = ["passing time", "lost data (no `create`)"]
+NOT_TRIED_LINE = "not tried: passing time, lost data (no `create`)"
 
 
 def failed(*findings, **fields):
@@ -54,6 +62,10 @@ def failed(*findings, **fields):
 
 def report_of(**checks):
     return Report(overall(checks), "guard.py", 0, checks)
+
+
+def partial_pass():
+    return replace(report_of(race=CheckResult("pass")), not_tried=NOT_TRIED)
 
 
 def mixed_report():
@@ -92,4 +104,4 @@ def hostile_report():
         "crash": CheckResult("inconclusive", reason=HOSTILE),
         "model": CheckResult("pass", covered=HOSTILE),
     }
-    return Report("fail", HOSTILE, 0, checks, [Mended(HOSTILE, HOSTILE, HOSTILE)])
+    return Report("fail", HOSTILE, 0, checks, [Mended(HOSTILE, HOSTILE, HOSTILE)], not_tried=[HOSTILE])

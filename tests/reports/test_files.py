@@ -9,7 +9,17 @@ from harness.errors import UsageError
 from harness.reports.files import write_html, write_json, write_junit
 from harness.reports.text import printable
 from harness.results import CheckResult, Report
-from tests.reports.samples import HOSTILE, LOST_UPDATE, failed, hostile_report, mixed_report, report_of
+from tests.reports.samples import (
+    HOSTILE,
+    LOST_UPDATE,
+    NOT_TRIED,
+    NOT_TRIED_LINE,
+    failed,
+    hostile_report,
+    mixed_report,
+    partial_pass,
+    report_of,
+)
 
 
 def junit_of(report, folder):
@@ -78,3 +88,17 @@ def test_a_path_that_cannot_be_written(tmp_path, write, name):
     (tmp_path / "a-file").touch()
     with pytest.raises(UsageError, match="cannot write it"):
         write(mixed_report(), tmp_path / name)
+
+
+def test_what_was_not_tried_follows_the_verdict(tmp_path):
+    write_json(partial_pass(), tmp_path / "report.json")
+    document = json.loads((tmp_path / "report.json").read_text())
+    assert list(document.items())[:2] == [("verdict", "pass"), ("not_tried", NOT_TRIED)]
+    assert (
+        junit_of(partial_pass(), tmp_path).findtext("system-out") == f"pass: 1 check passed\n{NOT_TRIED_LINE}"
+    )
+
+
+def test_a_fault_keeps_its_key_in_json(tmp_path):
+    write_json(mixed_report(), tmp_path / "report.json")
+    assert '"mishap": "power cut"' in (tmp_path / "report.json").read_text()

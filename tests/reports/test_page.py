@@ -9,7 +9,18 @@ from playwright.sync_api import sync_playwright
 from harness.reports.files import write_html
 from harness.reports.text import printable
 from harness.results import Moment
-from tests.reports.samples import HOSTILE, LOST_UPDATE, failed, hostile_report, mixed_report, report_of
+from tests.reports.samples import (
+    HOSTILE,
+    LONG_STATEMENT,
+    LOST_UPDATE,
+    NOT_TRIED_LINE,
+    STATEMENT,
+    failed,
+    hostile_report,
+    mixed_report,
+    partial_pass,
+    report_of,
+)
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +71,12 @@ def test_verdicts_and_counterexamples(opened):
     assert later.locator(".timeline").is_visible()
 
 
-def test_lanes_mishaps_and_exposure_are_drawn_where_they_belong(opened):
+def test_columns_faults_and_exposure_are_drawn_where_they_belong(opened):
     race, power = opened(mixed_report()).locator(".finding[open]").all()
-    lanes = {head.inner_text(): centre(head) for head in race.locator("th.lane").all()}
+    columns = {head.inner_text(): centre(head) for head in race.locator("th.column").all()}
     dots = [centre(dot) for dot in race.locator(".dot").all()]
-    assert dots == pytest.approx([lanes[worker] for worker in "ABBAC"], abs=1)
-    a_is_inside_its_call = race.locator("td.lane:first-child").evaluate_all(
+    assert dots == pytest.approx([columns[worker] for worker in "ABBAC"], abs=1)
+    a_is_inside_its_call = race.locator("td.column:first-child").evaluate_all(
         "cells => cells.map(cell => cell.classList.contains('after'))"
     )
     assert a_is_inside_its_call == [True, True, True, False, False]
@@ -80,7 +91,7 @@ def test_lanes_mishaps_and_exposure_are_drawn_where_they_belong(opened):
     assert cap_line == "83.3%"
     assert centre(bar.locator(".reading")) - box["x"] == pytest.approx(60 * per_unit, abs=1)
 
-    assert power.locator(".mishap").all_inner_texts() == ["killed", "power cut"]
+    assert power.locator(".fault").all_inner_texts() == ["killed", "power cut"]
     assert power.locator(".cross").get_attribute("aria-label") == "B"
     assert power.locator(".cut").count() == 3
 
@@ -89,7 +100,7 @@ def test_hostile_text_stays_text(opened):
     page = opened(hostile_report())
     assert page.locator("script, img").count() == 0
     assert page.title() == f"Fail: {printable(HOSTILE)} · budget-harness"
-    for part in ("h1 code", ".headline strong", ".worker", ".call", ".mishap", ".answer", ".note"):
+    for part in ("h1 code", ".headline strong", ".worker", ".call", ".fault", ".answer", ".note"):
         assert page.locator(part).first.text_content() == printable(HOSTILE)
     assert page.locator(".cross").first.get_attribute("aria-label") == printable(HOSTILE)
     assert page.content().replace("\n", "").isprintable()
@@ -112,3 +123,13 @@ def test_a_long_history_is_abridged(opened):
     page = opened(report_of(stress=failed(replace(LOST_UPDATE, timeline=calls))))
     assert page.inner_text(".gap").strip() == "19,700 lines left out"
     assert page.locator(".call").last.inner_text() == "reserve(op19999, 1)"
+
+
+def test_what_was_not_tried_is_under_the_verdict(opened):
+    assert opened(partial_pass()).inner_text("header .not-tried") == NOT_TRIED_LINE
+
+
+def test_a_long_statement_is_whole_and_does_not_widen_the_table(opened):
+    page = opened(report_of(race=failed(LONG_STATEMENT)))
+    assert page.locator(".action").first.inner_text() == STATEMENT
+    assert page.locator(".finding .scrolls").evaluate("box => box.scrollWidth <= box.clientWidth")

@@ -12,7 +12,18 @@ from msgspec.structs import replace
 
 from harness.reports.terminal import Terminal
 from harness.results import CheckResult, Moment
-from tests.reports.samples import LOST_UPDATE, POWER_CUT, failed, hostile_report, mixed_report, report_of
+from tests.reports.samples import (
+    LONG_STATEMENT,
+    LOST_UPDATE,
+    NOT_TRIED_LINE,
+    POWER_CUT,
+    STATEMENT,
+    failed,
+    hostile_report,
+    mixed_report,
+    partial_pass,
+    report_of,
+)
 
 
 def logged(*findings):
@@ -69,14 +80,14 @@ def screen_of(on_terminal):
 
 def test_a_counterexample_on_80_columns(screen_of):
     assert screen_of(report_of(race=failed(LOST_UPDATE)), 80) == [
-        "FAIL race: overspend. 120 admitted against a cap of 100",
-        "     (reserve-reserve, run 4, 0.03 s)",
+        "FAIL race: overspend. 120 admitted against a cap of 100 (reserve-reserve, run 4,",
+        "     0.03 s)",
         "",
         "  A  reserve(a, 60)  guard.py:12  read state.json",
         "  B  reserve(b, 60)  guard.py:12  read state.json",
         "  B                  guard.py:16  write state.json  -> True (total 60)",
-        "  A                  guard.py:16  write state.json  -> True",
-        "                     (total 120, over the cap)",
+        "  A                  guard.py:16  write state.json  -> True (total 120, over the",
+        "                     cap)",
         "  C  exposure()      -> 60 (acknowledged: 120)",
         "",
         "  guard.py:12  state = json.load(f)",
@@ -143,7 +154,7 @@ def test_a_counterexample_in_full():
     ]
 
 
-def test_mishaps_and_notes_are_shown():
+def test_faults_and_notes_are_shown():
     log = logged(POWER_CUT)
     assert "** killed ** at write state.json\n  ** power cut **\n" in log
     assert "state.json was written and never synced\n" in log
@@ -306,3 +317,20 @@ def test_start_up_loads_no_report_library():
         "print([name for name in ('rich', 'jinja2', 'xml', 'difflib') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "[]\n"
+
+
+def test_what_was_not_tried_is_directly_under_the_verdict():
+    assert log_of(partial_pass()).splitlines()[-2:] == [
+        "PASS guard.py (seed 0): 1 check passed",
+        NOT_TRIED_LINE,
+    ]
+    assert "not tried" not in log_of(mixed_report())
+
+
+def test_a_long_statement_is_whole_and_moves_no_other_row(screen_of):
+    lines = logged(LONG_STATEMENT).splitlines()
+    assert lines.pop(2).endswith(f"  {STATEMENT}  -> True")
+    assert lines == logged(LOST_UPDATE).splitlines()
+    screen = screen_of(report_of(race=failed(LONG_STATEMENT)), 80)
+    assert max(map(len, screen)) <= 80
+    assert STATEMENT in " ".join(" ".join(screen).split())

@@ -14,12 +14,12 @@ def test_a_short_timeline_is_whole():
     assert abridged([], 40) == []
 
 
-def test_calls_switches_and_mishaps_outlast_plain_steps():
+def test_calls_switches_and_faults_outlast_plain_steps():
     timeline = [
         Moment("A", call="reserve(a, 60)"),
         *steps("A", 100),
         *steps("B", 100),
-        Moment("B", mishap="disk full"),
+        Moment("B", fault="disk full"),
         *steps("B", 100),
         Moment("B", answer="True"),
     ]
@@ -29,7 +29,7 @@ def test_calls_switches_and_mishaps_outlast_plain_steps():
 
 def test_a_long_history_keeps_its_start_its_last_kill_and_its_end():
     timeline = [Moment("A", call="reserve(a, 1)", answer="True")] * 10_000
-    timeline[5000] = Moment("A", mishap="killed")
+    timeline[5000] = Moment("A", fault="killed")
     assert abridged(timeline, 10) == [0, 1, 2, 3, Gap(4996), 5000, Gap(4994), *range(9995, 10_000)]
 
 
@@ -37,7 +37,7 @@ MOMENTS = st.builds(
     Moment,
     st.sampled_from("AAAB"),
     call=st.sampled_from(["", "", "c"]),
-    mishap=st.sampled_from(["", "", "m"]),
+    fault=st.sampled_from(["", "", "m"]),
 )
 
 
