@@ -37,17 +37,17 @@ def _call(text, number):
     return call
 
 
-def history_of(kind, story, snapshot=None):
-    calls = [_call(text, number) for number, text in enumerate(story.split(";"))]
+def history_of(kind, script, snapshot=None):
+    calls = [_call(text, number) for number, text in enumerate(script.split(";"))]
     if snapshot:
         calls.append(Call("reader", "snapshot", 1000, 1001, answer=snapshot))
     calls.sort(key=lambda call: call.start)
     return History("ledger" if kind == "ledger" else "guard", 100, calls, idempotent=kind == "idempotent")
 
 
-def assert_twins(kind, story, expected):
+def assert_twins(kind, script, expected):
     """`[good|bad]` marks where the twins differ."""
-    good, bad = (re.sub(r"\[(.*?)\|(.*?)\]", side, story) for side in (r"\1", r"\2"))
+    good, bad = (re.sub(r"\[(.*?)\|(.*?)\]", side, script) for side in (r"\1", r"\2"))
     assert judge(history_of(kind, good)) is None
     violation = judge(history_of(kind, bad))
     assert violation is not None

@@ -68,16 +68,16 @@ IDEMPOTENT_TWINS = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("story", "expected"), TWINS)
-def test_twins(story, expected):
-    assert_twins("guard", story, expected)
+@pytest.mark.parametrize(("script", "expected"), TWINS)
+def test_twins(script, expected):
+    assert_twins("guard", script, expected)
 
 
-@pytest.mark.parametrize(("story", "expected"), IDEMPOTENT_TWINS)
-def test_idempotent_twins(story, expected):
-    assert_twins("idempotent", story, expected)
+@pytest.mark.parametrize(("script", "expected"), IDEMPOTENT_TWINS)
+def test_idempotent_twins(script, expected):
+    assert_twins("idempotent", script, expected)
 
 
 def test_a_reading_that_takes_too_long_to_explain_does_not_hide_an_overspend():
-    story = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9; reserve c 101 -> True"
-    assert judge(history_of("guard", story), limit_units=0).kind == "overspend"
+    script = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9; reserve c 101 -> True"
+    assert judge(history_of("guard", script), limit_units=0).kind == "overspend"

@@ -95,9 +95,9 @@ TWINS = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("story", "expected"), TWINS)
-def test_twins(story, expected):
-    assert_twins("ledger", story, expected)
+@pytest.mark.parametrize(("script", "expected"), TWINS)
+def test_twins(script, expected):
+    assert_twins("ledger", script, expected)
 
 
 STORY = f"{BILLED}; reserve b 30 -> reserved; claim b 30 -> claimed; reserve c 5 -> killed"

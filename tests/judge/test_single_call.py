@@ -9,7 +9,7 @@ from tests.judge.notation import assert_twins, history_of
 
 @pytest.mark.parametrize("kind", ["guard", "ledger"])
 @pytest.mark.parametrize(
-    ("story", "expected"),
+    ("script", "expected"),
     [
         ("reserve a 60 -> [killed|hung]", "stuck: reserve(a, 60) never finished"),
         ("reserve a 60 faulted -> [killed|died]", "wrong_answer: reserve(a, 60) ended its own process"),
@@ -27,12 +27,12 @@ from tests.judge.notation import assert_twins, history_of
         ("open; exposure reopened -> [0|raised]", "unrecoverable"),
     ],
 )
-def test_twins(kind, story, expected):
-    assert_twins(kind, story, expected)
+def test_twins(kind, script, expected):
+    assert_twins(kind, script, expected)
 
 
 @pytest.mark.parametrize(
-    ("kind", "story", "expected", "call"),
+    ("kind", "script", "expected", "call"),
     [
         ("guard", "exposure -> hung; reserve a 60 -> True; reserve b 60 -> True", "overspend", 2),
         ("guard", "reserve a 60 -> True; exposure -> 0; reserve b 60 -> True", "overspend", 2),
@@ -42,18 +42,18 @@ def test_twins(kind, story, expected):
         ("ledger", "cancel a -> dispatched; reserve a 60 -> reserved; exposure -> 0", "lost_charge", 2),
     ],
 )
-def test_the_gravest_violation_is_named(kind, story, expected, call):
-    violation = judge(history_of(kind, story))
+def test_the_gravest_violation_is_named(kind, script, expected, call):
+    violation = judge(history_of(kind, script))
     assert (violation.kind, violation.call) == (expected, call)
 
 
 @pytest.mark.parametrize("kind", ["guard", "ledger"])
 def test_past_its_budget_the_judge_does_not_pass_but_still_names_a_hang(kind):
-    story = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9"
-    assert judge(history_of(kind, story)) is None
+    script = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9"
+    assert judge(history_of(kind, script)) is None
     with pytest.raises(Inconclusive, match="in 1 steps"):
-        judge(history_of(kind, story), limit_units=1)
-    assert judge(history_of(kind, f"{story}; open -> hung"), limit_units=1).kind == "stuck"
+        judge(history_of(kind, script), limit_units=1)
+    assert judge(history_of(kind, f"{script}; open -> hung"), limit_units=1).kind == "stuck"
 
 
 def test_a_targets_text_stays_on_one_short_line():
