@@ -51,7 +51,7 @@ def test_the_gravest_violation_is_named(kind, script, expected, call):
 def test_past_its_budget_the_judge_does_not_pass_but_still_names_a_hang(kind):
     script = "reserve a 7 -> killed; reserve b 9 -> killed; exposure -> 9"
     assert judge(history_of(kind, script)) is None
-    with pytest.raises(Inconclusive, match="in 1 steps"):
+    with pytest.raises(Inconclusive, match="in 1 units of work"):
         judge(history_of(kind, script), limit_units=1)
     assert judge(history_of(kind, f"{script}; open -> hung"), limit_units=1).kind == "stuck"
 
