@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from harness.calls import BY_NAME
 from harness.history import Call, Violation, ViolationKind
 
-GRAVEST_FIRST: tuple[ViolationKind, ...] = (
+WORST_FIRST: tuple[ViolationKind, ...] = (
     "overspend",
     "double_dispatch",
     "lost_charge",
@@ -17,10 +18,10 @@ GRAVEST_FIRST: tuple[ViolationKind, ...] = (
 QUOTE_LIMIT_CHARS = 200
 
 
-def gravest(violations: Iterable[Violation | None]) -> Violation | None:
-    """The gravest of the violations; of equals, the first."""
+def worst(violations: Iterable[Violation | None]) -> Violation | None:
+    """The worst of the violations; of equals, the first."""
     found = [violation for violation in violations if violation]
-    return min(found, key=lambda violation: GRAVEST_FIRST.index(violation.kind)) if found else None
+    return min(found, key=lambda violation: WORST_FIRST.index(violation.kind)) if found else None
 
 
 def quote(text: object) -> str:
@@ -31,9 +32,10 @@ def quote(text: object) -> str:
 
 
 def describe(call: Call) -> str:
-    if call.name in ("open", "exposure", "snapshot"):
+    signature = BY_NAME[call.name]
+    if not signature.takes_op:
         return f"{call.name}()"
-    if call.name in ("claim", "cancel", "release") and not call.bad_amount:
+    if not call.bad_amount and (call.name == "claim" or not signature.takes_amount):
         return f"{call.name}({quote(call.op)})"
     return f"{call.name}({quote(call.op)}, {quote(call.bad_amount or call.amount)})"
 

@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from harness.judge import judge
-from harness.judge.effort import Effort
 from harness.judge.ledger.bounds import safety_violation
-from harness.judge.ledger.steps import NEVER, plan_steps
-from harness.judge.ledger.windows import Remainder
-from harness.judge.model import OUTCOMES, LedgerModel
+from harness.judge.ledger.points import NEVER, plan_points
+from harness.judge.ledger.windows import Suffix
+from harness.judge.model import ABSENT, LedgerModel
+from harness.judge.states import OUTCOMES
+from harness.judge.work import WorkLimit
 from tests.judge.brute import guard_is_explainable, ledger_is_explainable, ledger_step
 from tests.judge.generate import guard_history, ledger_history, with_one_change
 
@@ -38,29 +39,35 @@ def test_verdicts_agree(generate, is_explainable, kinds):
     assert min(seen.values()) > 50
 
 
-def test_the_model_gives_every_outcome_as_the_plain_rules_do():
+def test_the_model_gives_every_outcome_as_the_plain_rules_do_and_in_the_states_that_the_table_lists():
     seen = set()
     for seed in range(1_000):
         history = ledger_history(random.Random(seed), most_calls=20)
         model, rows = LedgerModel(history.cap), {}
         for call in history.calls:
             expected, rows = ledger_step(rows, history.cap, call)
+            before = model.entries.get(call.op, ABSENT).state
             assert model.apply(call) == expected, seed
             if call.name in OUTCOMES:
-                seen.add((call.name, expected))
-    assert seen == {(name, outcome) for name in OUTCOMES for outcome in OUTCOMES[name]}
+                seen.add((call.name, expected, "cancelled" if expected == "cancelled" else before))
+    assert seen == {
+        (name, outcome, state)
+        for name in OUTCOMES
+        for outcome, states in OUTCOMES[name].items()
+        for state in states
+    }
 
 
 def test_no_short_cut_refutes_a_true_history():
     """Bounds and windows are used only on long histories, where no brute force could check them."""
     for seed in range(3_000):
         rng = random.Random(seed)
-        history, effort = ledger_history(rng, most_calls=16), Effort(NEVER)
+        history, work = ledger_history(rng, most_calls=16), WorkLimit(NEVER)
         assert safety_violation(history) is None, seed
-        steps = sorted(plan_steps(history.calls, effort), key=lambda step: step.opens)
-        remainder = Remainder(LedgerModel(history.cap), steps)
+        points = sorted(plan_points(history.calls, work), key=lambda point: point.opens)
+        suffix = Suffix(LedgerModel(history.cap), points)
         for began in sorted(rng.sample(range(30), 3)):
-            remainder = remainder.since(began) or remainder
+            suffix = suffix.since(began) or suffix
             ended = rng.choice([began + rng.randint(0, 12), 200])
-            for blurred in (False, True):
-                assert remainder.window(ended, effort, blurred=blurred).run(NEVER), (seed, began, ended)
+            for relaxed in (False, True):
+                assert suffix.window(ended, work, relaxed=relaxed).run(NEVER), (seed, began, ended)

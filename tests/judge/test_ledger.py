@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from harness.history import Row, Snapshot
 from harness.judge import judge
-from tests.judge.story import assert_twins, history_of
+from tests.judge.notation import assert_twins, history_of
 
 HELD = "reserve a 60 -> reserved"
 SENT = f"{HELD}; claim a 60 -> claimed"
@@ -95,9 +95,9 @@ TWINS = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("story", "expected"), TWINS)
-def test_twins(story, expected):
-    assert_twins("ledger", story, expected)
+@pytest.mark.parametrize(("script", "expected"), TWINS)
+def test_twins(script, expected):
+    assert_twins("ledger", script, expected)
 
 
 STORY = f"{BILLED}; reserve b 30 -> reserved; claim b 30 -> claimed; reserve c 5 -> killed"
