@@ -49,8 +49,8 @@ def parse_toml(data: bytes) -> dict[str, Any]:
 
 
 def require_format(found: object, known: int, path: Path | str) -> None:
-    if found != known:
-        raise UsageError(f"{path}: format {found!r} is not format {known}. Upgrade budget-harness.")
+    if found not in range(1, known + 1):
+        raise UsageError(f"{path}: format {found!r} is not known to this release. Upgrade budget-harness.")
 
 
 def require_writable(path: Path) -> None:

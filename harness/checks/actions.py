@@ -1,4 +1,4 @@
-"""Short ways to write a workload's steps."""
+"""Short ways to write a workload's actions."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -57,7 +57,7 @@ def offers(traits: Traits, actions: Iterable[Action]) -> bool:
 
 
 def story(traits: Traits, actions: Iterable[Action], cap: int = CAP, **more: Any) -> Scenario:
-    """A scenario of those steps that the target has calls for."""
+    """A scenario of those actions that the target has calls for."""
     return Scenario(
         kind=traits.kind,
         cap=cap,

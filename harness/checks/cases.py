@@ -1,4 +1,4 @@
-"""The calls that `crash`, `power` and `faults` strike, each with what comes before and after it."""
+"""The calls that `crash`, `power` and `faults` inject their faults in, each with what comes before and after it."""
 
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Case(NamedTuple):
         return [self.call] if self.call.op and (traits.kind == "ledger" or traits.idempotent) else []
 
     def recovery(self, traits: Traits, extra: int = 0) -> list[Action]:
-        """A new worker reads, retries, carries on, and feels for the cap from both sides."""
+        """A new worker reads, retries, carries on, and tests the cap from both sides."""
         carry_on = [reserve("next", 1), claim("next", 1), reconcile("next", 1), settle("next", 1)]
         at_cap = [
             reserve("over", self.cap - self.least + 1),

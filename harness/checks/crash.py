@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from harness.checks.actions import EXPOSURE, OPEN, RESTART, by, reserve, story
 from harness.checks.cases import Case, cases
-from harness.checks.long_life import strike_rare_calls
+from harness.checks.long_life import inject_in_rare_calls
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.scenario.format import Action, Fault
 from harness.settings import Settings
@@ -20,11 +20,11 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         for name, case in table.items()
         for manner, stories in _manners(traits, case).items()
     ]
-    workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "kill")))
+    workloads.append(Workload("rare calls of a long life", partial(inject_in_rare_calls, "kill")))
     covered = (
         f"a kill at every storage step of {len(table)} calls: alone, beside a live worker, and in recovery"
     )
-    return Plan(workloads, covered, uses_gate=True)
+    return Plan(workloads, covered, needs_steps=True)
 
 
 def _manners(traits: Traits, case: Case) -> dict[str, list[list[Action]]]:

@@ -5,15 +5,16 @@ from functools import partial
 from harness.checks.actions import EXPOSURE, RESTART, by, claim, dispatched, reserve, story
 from harness.checks.cases import cases
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.running.mishaps import DISK_FAULTS, SERVER_FAULTS
 from harness.scenario.format import Action
 from harness.settings import Settings
+from harness.stores import STORES
 from harness.targets.spec import Traits
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     table = cases(traits)
-    kinds = DISK_FAULTS if traits.store == "directory" else SERVER_FAULTS
+    store = STORES[traits.store]
+    kinds = store.faults
     # The handle that met the fault goes on, and may keep raising. Then a new one has to work.
     same_handle = [reserve("after", 1), EXPOSURE, RESTART]
     stories = {
@@ -26,7 +27,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         for kind in kinds
     }
     covered = f"{', '.join(kinds).replace('_', ' ')} at every step of {len(table)} calls"
-    if traits.store != "directory" and "create" in traits.calls:
+    if store.is_server and "create" in traits.calls:
         spend_again = [reserve("b", 60), *dispatched("a", 60), EXPOSURE]
         stories["lost data"] = [
             *dispatched("a", 60),
@@ -38,4 +39,4 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     workloads = [
         Workload(name, partial(explore_each, [story(traits, actions)])) for name, actions in stories.items()
     ]
-    return Plan(workloads, covered, uses_gate=True)
+    return Plan(workloads, covered, needs_steps=True)

@@ -15,7 +15,7 @@ from harness.errors import Inconclusive, UsageError
 from harness.judge.model import LedgerModel
 from harness.running.requests import to_request
 from harness.scenario.format import MAX_AMOUNT, Action, Scenario
-from harness.search.trial import Enough, Trial
+from harness.search.exploration import Enough, Exploration
 from harness.targets.spec import Traits
 
 MAX_CALLS = 25
@@ -27,8 +27,8 @@ _OPS = st.sampled_from("abcde")
 _NOT_FINITE = st.sampled_from([float("nan"), float("inf"), float("-inf")])
 
 
-def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) -> None:
-    set_hypothesis_home_dir(os.path.join(os.path.dirname(trial.bench.board.path), "hypothesis"))
+def try_sequences(exploration: Exploration, examples: int, seed: int, *, bad_amounts: bool) -> None:
+    set_hypothesis_home_dir(os.path.join(exploration.runner.scratch, "hypothesis"))
     stopped: list[Exception] = []
 
     @hypothesis.seed(seed)
@@ -41,20 +41,20 @@ def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) 
         verbosity=hypothesis.Verbosity.quiet,
         report_multiple_bugs=False,
     )
-    @hypothesis.given(_sequences(trial.bench.traits, bad_amounts))
+    @hypothesis.given(_sequences(exploration.runner.traits, bad_amounts))
     def agrees_with_model(scenario: Scenario) -> None:
-        first = next(iter(trial.failures.values()), None)
-        if stopped or (first and (first.run.timed_out or trial.runs > first.number + _SHRINKING_RUNS)):
+        first = next(iter(exploration.failures.values()), None)
+        if stopped or (first and (first.run.timed_out or exploration.runs > first.number + _SHRINKING_RUNS)):
             return
         try:
-            run, violation = trial.observe(scenario)
+            run, violation = exploration.observe(scenario)
         except (Inconclusive, UsageError) as error:
             stopped.append(error)
             return
         if violation and (first is None or violation.kind == first.violation.kind):
-            trial.note(run, violation)
+            exploration.note(run, violation)
             if first and len(scenario.actions) <= len(first.run.scenario.actions):
-                trial.failures[violation.kind] = first._replace(run=run, violation=violation)
+                exploration.failures[violation.kind] = first._replace(run=run, violation=violation)
             raise Enough
 
     # The trial keeps the smallest failure, also if Hypothesis then finds that it cannot have it again.
@@ -67,7 +67,7 @@ def try_sequences(trial: Trial, examples: int, seed: int, *, bad_amounts: bool) 
 @st.composite
 def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
     cap = draw(_CAPS)
-    author = (_LedgerAuthor if traits.kind == "ledger" else _GuardAuthor)(draw, traits, cap)
+    generator = (_LedgerGenerator if traits.kind == "ledger" else _GuardGenerator)(draw, traits, cap)
     actions: list[Action] = []
     restarts = 0
     for _ in range(MAX_CALLS):
@@ -79,7 +79,9 @@ def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
             restarts += 1
             actions.append(Action(worker, "restart"))
         else:
-            actions.append(author.bad_call(worker) if bad_amounts and roll >= 8 else author.call(worker))
+            actions.append(
+                generator.bad_call(worker) if bad_amounts and roll >= 8 else generator.call(worker)
+            )
             actions += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 3 == 0 else []
     return story(traits, actions, cap)
 
@@ -90,7 +92,7 @@ def _near(draw: st.DrawFn, edge: int, low: int, high: int = MAX_AMOUNT) -> int:
     return min(max(amount, low), high)
 
 
-class _LedgerAuthor:
+class _LedgerGenerator:
     """Follows the model while it writes, to aim at what remains and at each op's next step."""
 
     def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
@@ -127,7 +129,7 @@ class _LedgerAuthor:
             )
             intent: Any = draw(st.sampled_from(INTENTS[::-1]))
             action = Action(worker, name, op, amount, **intent)
-        answer = self._model.apply(to_request(action, self._traits, "", self._cap)[0])
+        answer = self._model.apply(to_request(action, self._traits.kind, "", self._cap)[0])
         if answer == "reserved":
             self._reserves[op], self._next_call[op] = action, "claim"
         elif answer == "claimed":
@@ -144,7 +146,7 @@ class _LedgerAuthor:
         return Action(worker, name, draw(_OPS), bad_amount=draw(out_of_range | wrong_type | _NOT_FINITE))
 
 
-class _GuardAuthor:
+class _GuardGenerator:
     def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
         self._draw, self._traits = draw, traits
         self._remaining = cap

@@ -1,4 +1,4 @@
-"""Finds the calls that do something rare, such as compact a log or split a page, and strikes those too."""
+"""Finds the calls that do something rare, such as compact a log or split a page, and injects faults there too."""
 
 import re
 from collections import Counter
@@ -6,31 +6,31 @@ from collections import Counter
 from harness.checks.actions import long_op, reserve, story
 from harness.checks.cases import Case
 from harness.scenario.format import Action, FaultKind
+from harness.search.exploration import Exploration
 from harness.search.explore import explore
-from harness.search.trial import Trial
 
 CALLS = 130
 CAP = 1000
 _FIRST_USUAL_CALLS = 2
 
 
-def strike_rare_calls(kind: FaultKind, trial: Trial) -> None:
-    traits = trial.bench.traits
+def inject_in_rare_calls(kind: FaultKind, exploration: Exploration) -> None:
+    traits = exploration.runner.traits
     calls = [reserve(long_op(number), 1) for number in range(CALLS)]
-    run = trial.attempt(story(traits, [Action(together=calls, schedule=[])], CAP))
+    run = exploration.attempt(story(traits, [Action(together=calls, schedule=[])], CAP))
     usual: Counter[tuple[object, str]] = Counter()
     rare: dict[str, int] = {}
     for number, call in enumerate(calls):
-        actions: Counter[tuple[object, str]] = Counter(
-            (action.action, _ending(action.name)) for action in run.accesses(call) if action.changes_storage
+        steps: Counter[tuple[object, str]] = Counter(
+            (step.kind, _ending(step.name)) for step in run.steps(call) if step.changes_store
         )
-        if number >= _FIRST_USUAL_CALLS and (more := actions - usual):
+        if number >= _FIRST_USUAL_CALLS and (more := steps - usual):
             rare.setdefault("a new kind of step" if more.keys() - usual.keys() else "more steps", number)
         # The first call may also set things up, so it is no measure of how many steps are usual.
-        usual |= actions if number else Counter(actions.keys())
+        usual |= steps if number else Counter(steps.keys())
     for number in rare.values():
         case = Case(calls[:number], calls[number], number, number + 1, CAP)
-        explore(trial, story(traits, [*case.faulted(kind), *case.recovery(traits)], CAP))
+        explore(exploration, story(traits, [*case.faulted(kind), *case.recovery(traits)], CAP))
 
 
 def _ending(name: str) -> str:

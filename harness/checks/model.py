@@ -4,7 +4,7 @@ from functools import partial
 
 from harness.checks.corners import corners
 from harness.checks.workload import Plan, Workload, explore_each
-from harness.search.trial import Trial
+from harness.search.exploration import Exploration
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
@@ -21,7 +21,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     )
 
 
-def generate(examples: int, seed: int, bad_amounts: bool, trial: Trial) -> None:
+def generate(examples: int, seed: int, bad_amounts: bool, exploration: Exploration) -> None:
     from harness.checks.generated import try_sequences  # Hypothesis is slow to import
 
-    try_sequences(trial, examples, seed, bad_amounts=bad_amounts)
+    try_sequences(exploration, examples, seed, bad_amounts=bad_amounts)

@@ -4,9 +4,10 @@ from functools import partial
 
 from harness.checks.actions import by, long_op, reserve, story
 from harness.checks.cases import Case, cases
-from harness.checks.long_life import strike_rare_calls
+from harness.checks.long_life import inject_in_rare_calls
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.settings import Settings
+from harness.stores import STORES
 from harness.targets.spec import Traits
 
 _NOT_ON_SERVERS = ("open", "exposure", "refused reserve")
@@ -14,13 +15,14 @@ _LONG_RUN_CALLS = 8
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
+    store = STORES[traits.store]
     # A first open is set-up, which counts as durable. A server's restart is too slow to spend on readings.
     table = {
         name: [case]
         for name, case in cases(traits).items()
-        if name != "first open" and (traits.store == "directory" or name not in _NOT_ON_SERVERS)
+        if name != "first open" and (not store.is_server or name not in _NOT_ON_SERVERS)
     }
-    if traits.store == "directory":
+    if not store.is_server:
         table["reserve by a second worker"] = [Case(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
         table["a run of reserves"] = _long_run()
     workloads = [
@@ -33,14 +35,11 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         )
         for name, group in table.items()
     ]
-    workloads.append(Workload("rare calls of a long life", partial(strike_rare_calls, "power_cut")))
-    loss = (
-        "unsynced data and names lost, kept or torn" if traits.store == "directory" else "the server killed"
-    )
+    workloads.append(Workload("rare calls of a long life", partial(inject_in_rare_calls, "power_cut")))
     return Plan(
         workloads,
-        f"a cut at every step and answer of {len(workloads)} workloads, with {loss}",
-        uses_gate=True,
+        f"a cut at every step and answer of {len(workloads)} workloads, with {store.power_cut_means}",
+        needs_steps=True,
     )
 
 

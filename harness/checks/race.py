@@ -22,8 +22,8 @@ from harness.checks.actions import (
 )
 from harness.checks.workload import Plan, Workload, explore_each
 from harness.scenario.format import Action, Fault, Scenario
-from harness.search.schedules import DEFAULT_PREEMPTIONS, sample_schedules, search_schedules
-from harness.search.trial import Trial
+from harness.search.exploration import DEFAULT_PREEMPTIONS, Exploration
+from harness.search.schedules import bound_for, sample_schedules, search_schedules
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
@@ -161,17 +161,17 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         else:
             for first in dict.fromkeys(call.worker for call in scenario.actions[scenario.raced].together):
                 seed = f"{settings.seed} {name} {first}"
-                workloads.append(Workload(name, partial(_search, scenario, first, bound, seed)))
+                workloads.append(Workload(name, partial(_search, scenario, first, seed)))
     covered = (
         f"{len(table)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
-        f" {max(bound - 1, min(bound, 1))}, then seeded deeper samples"
+        f" {bound_for(3, bound)}, then seeded deeper samples"
     )
     too_shallow = f"--preemptions {bound} is below the default bound of {DEFAULT_PREEMPTIONS}."
     return Plan(
-        workloads, covered, shortfall=too_shallow if bound < DEFAULT_PREEMPTIONS else "", uses_gate=True
+        workloads, covered, shortfall=too_shallow if bound < DEFAULT_PREEMPTIONS else "", needs_steps=True
     )
 
 
-def _search(scenario: Scenario, first: str, preemptions: int, seed: str, trial: Trial) -> None:
-    search_schedules(trial, scenario, preemptions, first=first)
-    sample_schedules(trial, scenario, SAMPLES, seed)
+def _search(scenario: Scenario, first: str, seed: str, exploration: Exploration) -> None:
+    search_schedules(exploration, scenario, first)
+    sample_schedules(exploration, scenario, SAMPLES, seed)

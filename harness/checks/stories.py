@@ -1,60 +1,73 @@
 """Runs a scenario file, and sums the run up in the form of a golden entry."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.errors import Inconclusive
-from harness.history import Call, Snapshot
-from harness.running.bench import Bench
+from harness.errors import Inconclusive, Unmodelled
+from harness.history import Call, Snapshot, Violation
+from harness.judge import judge
+from harness.running.execution import Options
 from harness.running.record import Run
+from harness.running.runner import Runner
 from harness.scenario.format import READER, Action, Fault, Result, Scenario
 from harness.scenario.golden import differences
-from harness.targets.spec import Traits
+from harness.search.moved_places import find_places, places_may_have_moved
 
 
-def run_story(bench: Bench, scenario: Scenario, expected: Result | None) -> tuple[Run, Result]:
+class Story(NamedTuple):
+    run: Run
+    result: Result
+    mismatches: list[str]  # with the golden entry
+    violation: Violation | None
+
+
+def run_story(runner: Runner, scenario: Scenario, expected: Result | None) -> Story:
     """A result that is not the expected one always comes from a run without shortcuts."""
-    crashes = [action for action in scenario.actions if action.crash]
-    if not bench.traits.commit_hook:
+    traits, crashes = runner.traits, [action for action in scenario.actions if action.crash]
+    if not traits.commit_hook:
         for action in crashes:
-            scenario = scenario.with_call(action, replace(action, fault=_find_point(bench, scenario, action)))
-    hooked = crashes if bench.traits.commit_hook else []
-    run = bench.run(scenario, "quick" if expected else "plain")
-    if (
-        expected
-        and run.took_shortcut
-        and not run.timed_out
-        and mismatches(expected, _result(run, hooked), bench.traits)
-    ):
-        run = bench.run(scenario, "plain")
-    return run, _result(run, hooked)
+            scenario = scenario.with_call(
+                action, replace(action, fault=_find_point(runner, scenario, action))
+            )
+
+    def tell(run: Run) -> Story:
+        result = _result(run, crashes if traits.commit_hook else [])
+        shows = {"snapshot": "snapshot" in traits.calls, "commit_hook": traits.commit_hook}
+        missed = differences(expected, result, **shows) if expected else []
+        return Story(run, result, missed, None if scenario.control else judge(run.history))
+
+    story = tell(runner.run(scenario, Options(exact=True, inspected=scenario.is_scheduled)))
+    if expected and story.mismatches and not story.violation and places_may_have_moved(story.run):
+        run = find_places(runner, scenario, lambda run: not tell(run).mismatches)
+        story = tell(run) if run else story
+    placed = sum(call.fault.at is not None for call in scenario.calls() if call.fault)
+    if story.run.faults_injected < placed and not (story.mismatches or story.violation):
+        raise Inconclusive("its fault does not fit the step that `at` names, so it never came. Change `at`.")
+    return story
 
 
-def mismatches(expected: Result, seen: Result, traits: Traits) -> list[str]:
-    return differences(expected, seen, snapshot="snapshot" in traits.calls, commit_hook=traits.commit_hook)
-
-
-def _find_point(bench: Bench, scenario: Scenario, action: Action) -> Fault:
+def _find_point(runner: Runner, scenario: Scenario, action: Action) -> Fault:
     """Kill the call at each of its steps, and see from which one on it has an effect."""
     before = scenario.actions[: next(index for index, each in enumerate(scenario.actions) if each is action)]
     call = replace(action, crash=None)
 
     def aftermath(at: int | None) -> tuple[list[object], int]:
         faulted = replace(action, fault=Fault("kill", at))
-        run = bench.run(replace(scenario, actions=[*before, faulted, call]), inspected=at is None)
-        if run.blind_spots.reason:
-            raise Inconclusive(f"{run.blind_spots.reason} Or give __init__ a commit_hook.")
-        killed = next((n for n, each in enumerate(run.steps) if each is faulted), 0)
-        return [(later.status, later.answer) for later in run.history.calls[killed + 1 :]], len(
-            run.accesses(faulted)
-        )
+        run = runner.run(replace(scenario, actions=[*before, faulted, call]), Options(inspected=at is None))
+        killed = next((n for n, each in enumerate(run.actions) if each is faulted), 0)
+        later = run.history.calls[killed + 1 :]
+        return [(each.status, each.answer) for each in later], len(run.steps(faulted))
 
-    at_end, actions = aftermath(None)
-    places = [*range(actions), None]
-    seen = [*(aftermath(at)[0] for at in range(actions)), at_end]
-    if not actions:
-        raise Inconclusive("the gate saw no storage step in the call. Give __init__ a commit_hook.")
+    try:
+        at_end, steps = aftermath(None)
+    except Unmodelled as error:
+        raise Unmodelled(f"{error} Or give __init__ a commit_hook.") from None
+    if not steps:
+        raise Inconclusive("the call made no storage step. Give __init__ a commit_hook.")
+    places = [*range(steps), None]
+    seen = [*(aftermath(at)[0] for at in range(steps)), at_end]
     if action.crash and action.crash.endswith("before_commit"):
         return Fault("kill", [at for at, each in zip(places, seen, strict=True) if each == seen[0]][-1])
     return Fault("kill", next((at for at, each in zip(places, seen, strict=True) if each != seen[0]), None))
@@ -83,7 +96,7 @@ def _result(run: Run, hooked_crashes: list[Action]) -> Result:
         f"{action.crash} was never reached"
         for action in hooked_crashes
         if not any(
-            made is action and call.status == "killed" for made, call in zip(run.steps, calls, strict=True)
+            made is action and call.status == "killed" for made, call in zip(run.actions, calls, strict=True)
         )
     ]
     is_guard = run.history.kind == "guard"

@@ -27,7 +27,7 @@ class Suite(NamedTuple):
     def applicable(self, traits: Traits) -> dict[str, Scenario]:
         """The control says nothing about the target, so by itself it applies only if it is all there is."""
         own = {name for name, scenario in self.scenarios.items() if not scenario.control}
-        fitting = {name for name in own if _fits(self.scenarios[name], traits)}
+        fitting = {name for name in own if fits(self.scenarios[name], traits)}
         if own and not fitting:
             return {}
         return {
@@ -49,5 +49,5 @@ class Suite(NamedTuple):
         }
 
 
-def _fits(scenario: Scenario, traits: Traits) -> bool:
+def fits(scenario: Scenario, traits: Traits) -> bool:
     return scenario.kind == traits.kind and offers(traits, scenario.calls())

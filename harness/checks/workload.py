@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
@@ -10,20 +11,18 @@ from uuid import uuid4
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.errors import Inconclusive, UsageError
+from harness.errors import Inconclusive, Unmodelled, UsageError
 from harness.results import Verdict
-from harness.running.bench import Bench
+from harness.running.execution import Options
+from harness.running.runner import Runner
 from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.search.counterexample import Counterexample, counterexample
+from harness.search.exploration import Enough, Exploration, Limits
 from harness.search.explore import explore
-from harness.search.trial import RUNS_AFTER_A_FAILURE, Enough, Trial
 
-MAX_UNFOLLOWED_SHARE = 0.05
-
-
-class Limits(NamedTuple):
-    deadline: float | None = None  # on the monotonic clock
-    fail_fast: bool = False
+_LEAK = (
+    "a charge made on one store shows on a new one. Keep all state under the `store` that __init__ is given."
+)
 
 
 class Outcome(Struct):
@@ -34,7 +33,7 @@ class Outcome(Struct):
     reason: str = ""
     exceptions: dict[str, int] = {}
     counterexamples: list[Counterexample] = []
-    unfollowed: int = 0
+    is_unmodelled: bool = False  # so no other workload of the check can make it pass
     saw_changes: bool = False
     hung: bool = False
     hung_unprovoked: bool = False  # with no race or fault, so every other check would hang too
@@ -42,38 +41,38 @@ class Outcome(Struct):
 
 class Workload(NamedTuple):
     name: str  # parts of one search, which jobs can share, have the same name
-    search: Callable[[Trial], None]  # picklable: it travels to a job
+    search: Callable[[Exploration], None]  # picklable: it travels to a job
     shrinks: bool = True
 
-    def run(self, limits: Limits, bench: Bench) -> Outcome:
-        trial = Trial(bench, limits.deadline, 0 if limits.fail_fast else RUNS_AFTER_A_FAILURE)
+    def run(self, limits: Limits, runner: Runner) -> Outcome:
+        exploration, is_unmodelled = Exploration(runner, limits), False
         try:
-            self.search(trial)
-        except Enough:
-            pass
+            with suppress(Enough):
+                self.search(exploration)
         except Inconclusive as error:
-            trial.doubt = str(error)
-        if trial.unfollowed > MAX_UNFOLLOWED_SHARE * trial.runs:
-            trial.doubt = trial.doubt or (
-                f"the target's steps vary, so {trial.unfollowed} planned runs could not be made."
-                " Take timers and randomness out of its storage code."
-            )
-        if not trial.failures.keys().isdisjoint(("phantom_charge", "wrong_answer")):
-            _require_fresh_stores(bench)
-        hangs = [failure.run for failure in trial.failures.values() if failure.run.timed_out]
+            exploration.doubt, is_unmodelled = str(error), isinstance(error, Unmodelled)
+        for kind in exploration.failures.keys() & {"phantom_charge", "wrong_answer"}:
+            if _outlives_store(runner, at_same_path=False):
+                raise UsageError(f"{runner.spec.label}: {_LEAK}")
+            if exploration.failures[kind].run.scenario.is_scheduled and _outlives_store(
+                runner, at_same_path=True
+            ):
+                del exploration.failures[kind]
+                exploration.doubt, is_unmodelled = _LEAK, True
+        hangs = [failure.run for failure in exploration.failures.values() if failure.run.timed_out]
         return Outcome(
-            verdict="fail" if trial.failures else "inconclusive" if trial.doubt else "pass",
+            verdict="fail" if exploration.failures else "inconclusive" if exploration.doubt else "pass",
             counterexamples=[
-                counterexample(bench, failure, self.name, smallest=self.shrinks)
-                for failure in trial.failures.values()
+                counterexample(runner, failure, self.name, smallest=self.shrinks)
+                for failure in exploration.failures.values()
             ],
-            runs=trial.runs,
-            started=trial.started,
+            runs=exploration.runs,
+            started=exploration.started,
             ended=time.monotonic(),
-            reason=trial.doubt,
-            exceptions=dict(trial.exceptions),
-            unfollowed=trial.unfollowed,
-            saw_changes=trial.saw_changes,
+            reason=exploration.doubt,
+            exceptions=dict(exploration.exceptions),
+            is_unmodelled=is_unmodelled,
+            saw_changes=exploration.saw_changes,
             hung=bool(hangs),
             hung_unprovoked=any(run.was_undisturbed for run in hangs),
         )
@@ -86,30 +85,28 @@ class Plan(NamedTuple):
     covered: str = ""
     not_applicable: str = ""  # the reason, if so
     shortfall: str = ""  # why even a clean search is inconclusive
-    uses_gate: bool = False
+    needs_steps: bool = False
     unpaired: Mapping[str, str] = MappingProxyType({})  # scenarios and golden entries that lack their twin
 
 
 @cache
-def _require_fresh_stores(bench: Bench) -> None:
+def _outlives_store(runner: Runner, *, at_same_path: bool) -> bool:
     """A target that ignores `store` would otherwise fail every check, and none would say why."""
-    charge = Scenario(
-        kind=bench.traits.kind, cap=MAX_AMOUNT, actions=[Action(call="reserve", op=uuid4().hex, amount=1)]
-    )
-    runs = [
-        bench.run(scenario, "plain")
-        for scenario in (replace(charge, actions=[]), charge, replace(charge, actions=[]))
-    ]
+    nothing = Scenario(kind=runner.traits.kind, cap=MAX_AMOUNT)
+    charge = replace(nothing, actions=[Action(call="reserve", op=uuid4().hex, amount=1)])
+    try:
+        runs = [
+            runner.run(each, Options(exact=True, inspected=at_same_path))
+            for each in (nothing, charge, nothing)
+        ]
+    except Unmodelled:
+        return True
     before, after, later = (
         [call.answer for call in run.history.calls if call.name == "exposure"] for run in runs
     )
-    if before and later and before != after == later:
-        raise UsageError(
-            f"{bench.spec.label}: a charge made on one store shows on a new one. "
-            "Keep all state under the `store` that __init__ is given."
-        )
+    return bool(before and later and before != after == later)
 
 
-def explore_each(scenarios: list[Scenario], trial: Trial) -> None:
+def explore_each(scenarios: list[Scenario], exploration: Exploration) -> None:
     for scenario in scenarios:
-        explore(trial, scenario)
+        explore(exploration, scenario)

@@ -3,19 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from harness.checks.stories import mismatches, run_story
+from harness.checks.stories import run_story
 from harness.checks.suite import Suite
 from harness.commands.target import target_of
 from harness.documents import choose, fold, require_writable
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
-from harness.running.bench import Bench
 from harness.running.jobs import Jobs
+from harness.running.runner import Runner
 from harness.scenario import bundled
 from harness.scenario.format import Result, Scenario
 from harness.scenario.golden import save_golden
 from harness.settings import Settings
-from harness.targets.spec import Traits
 
 _WORTH_MORE_JOBS = 30  # scenarios; with fewer, starting another job costs more than it saves
 
@@ -42,12 +41,11 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
             partial(_observe, scenario, None if update else golden.get(name))
             for name, scenario in scenarios.items()
         )
-        for name, (result, hung) in zip(scenarios, results, strict=True):
+        for name, (result, problems, hung) in zip(scenarios, results, strict=True):
             if isinstance(result, Result):
                 seen[name] = result
-            verdicts.append(
-                _report(name, result, None if update else golden.get(name), traits, update=update)
-            )
+            if update or name in golden or isinstance(result, str):
+                verdicts.append(_report(name, result, problems))
             if hung:  # the rest would each take a whole timeout
                 break
     for name in sorted(chosen - set(applicable)):
@@ -69,24 +67,25 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
     return status
 
 
-def _observe(scenario: Scenario, expected: Result | None, bench: Bench) -> tuple[Result | str, bool]:
-    """What the scenario gave, or why that is not known; and whether a call hung."""
+def _observe(
+    scenario: Scenario, expected: Result | None, runner: Runner
+) -> tuple[Result | str, list[str], bool]:
+    """What the scenario gave, or why that is not known; what is wrong with it; and whether a call hung."""
+    assert runner.store  # without its server no scenario can run, so that error ends the command
     try:
-        run, result = run_story(bench, scenario, expected)
+        run, result, problems, violation = run_story(runner, scenario, expected)
     except Inconclusive as error:
-        if bench.traits.store != "directory" and bench.server_if_started is None:
-            raise  # no server, so no other scenario can run either
-        return str(error), False
-    return (run.blind_spots.reason or result), run.timed_out
+        return str(error), [], False
+    problems = problems if expected else result.errors or []
+    if violation and not problems:
+        problems = [f"{violation.kind}. {violation.message}"]
+    return result, problems, run.timed_out
 
 
-def _report(name: str, result: Result | str, expected: Result | None, traits: Traits, *, update: bool) -> str:
+def _report(name: str, result: Result | str, problems: list[str]) -> str:
     if isinstance(result, str):
         say(f"INCONCLUSIVE  {name}: {result}")
         return "inconclusive"
-    if expected is None and not update:
-        return "unpaired"
-    problems = mismatches(expected, result, traits) if expected else result.errors or []
     for problem in problems:
         say(f"FAIL  {name}: {problem}")
     if not problems:

@@ -17,10 +17,11 @@ class Evidence:
     def __init__(self, spec: TargetSpec, settings: Settings) -> None:
         self._spec = spec
         self._folder = Path(settings.out)
+        self._preemptions = settings.preemptions
         self._saved: Counter[str] = Counter()
 
     def save(self, check: str, example: Counterexample) -> None:
-        finding, scenario, history = example
+        finding, scenario, history, preemptions = example
         stem = f"{check}-{finding.kind}"
         self._saved[stem] += 1
         if self._saved[stem] > 1:
@@ -28,8 +29,9 @@ class Evidence:
         finding.replay = str(self._folder / f"{stem}.toml")
         finding.history = str(self._folder / f"{stem}.history.json")
         expected = scenario.found.expected if scenario.found else None
+        bound = min(max(preemptions, self._preemptions), 100) if scenario.is_scheduled else None
         found = Origin(
-            check, finding.workload, finding.kind, *relative_to(self._spec, self._folder), expected
+            check, finding.workload, finding.kind, *relative_to(self._spec, self._folder), expected, bound
         )
         save_scenario(
             replace(scenario, story=scenario.story or finding.message, found=found), Path(finding.replay)

@@ -5,9 +5,9 @@ import shlex
 from functools import partial
 from pathlib import Path
 
-from harness.checks.actions import offers
 from harness.checks.scenarios import compare
-from harness.checks.workload import Limits, Workload
+from harness.checks.suite import fits
+from harness.checks.workload import Workload
 from harness.commands.target import target_of
 from harness.errors import Inconclusive, UsageError
 from harness.reports.terminal import Terminal
@@ -15,8 +15,8 @@ from harness.reports.text import say
 from harness.running.jobs import Jobs
 from harness.scenario.files import load_scenario
 from harness.scenario.format import Scenario
+from harness.search.exploration import Exploration, Limits
 from harness.search.explore import explore
-from harness.search.trial import Trial
 from harness.settings import Settings
 from harness.targets.spec import TargetSpec, is_file_target, parse_command, parse_target
 
@@ -30,11 +30,12 @@ def replay(path: Path, settings: Settings, *, target_given: bool) -> int:
     workload = Workload(found.workload if found else path.stem, partial(_search, scenario), shrinks=False)
     with Jobs(spec, 1, settings.call_timeout) as jobs:
         traits = jobs.traits()
-        if not scenario.control and (scenario.kind != traits.kind or not offers(traits, scenario.calls())):
+        if not scenario.control and not fits(scenario, traits):
             raise UsageError(
                 f"{path}: it makes calls that {spec.label} does not have. Name the right target."
             )
-        outcome = jobs.call(partial(workload.run, Limits(fail_fast=True)))
+        limits = Limits(fail_fast=True, preemptions=max(settings.preemptions, scenario.most_preemptions))
+        outcome = jobs.call(partial(workload.run, limits))
     with Terminal() as terminal:
         for example in outcome.counterexamples:
             example.finding.replay = str(path)
@@ -56,17 +57,19 @@ def _target(scenario: Scenario, folder: Path) -> TargetSpec:
     return parse_target(os.path.relpath(folder / target) if is_file_target(target) else target, Path())
 
 
-def _search(scenario: Scenario, trial: Trial) -> None:
+def _search(scenario: Scenario, exploration: Exploration) -> None:
     if scenario.is_story:
-        compare(scenario, trial)
+        compare(scenario, exploration)
     elif scenario.is_scheduled:
         # An edit moves the steps, so the saved choices may miss a fault that is still there. Then search.
-        run, violation = trial.observe(scenario)
+        run, violation = exploration.observe(scenario)
         if violation:
-            trial.note(run, violation)
+            exploration.note(run, violation)
         else:
-            explore(trial, scenario)
-            trial.doubt = trial.doubt or ("" if trial.saw_steps else "the gate saw no storage step.")
+            explore(exploration, scenario)
+            exploration.doubt = exploration.doubt or (
+                "" if run.steps() or exploration.saw_changes else "it made no storage step."
+            )
     else:
         for _ in range(FREE_RUNS if scenario.runs_freely else 1):
-            trial.attempt(scenario)
+            exploration.attempt(scenario)

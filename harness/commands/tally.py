@@ -38,15 +38,14 @@ class Tally:
         doubts = [outcome.reason for outcome in outcomes if outcome.verdict == "inconclusive"]
         doubts += [plan.shortfall] if plan.shortfall else []
         doubts += (
-            [_NO_STEPS] if plan.uses_gate and not any(outcome.saw_changes for outcome in outcomes) else []
+            [_NO_STEPS] if plan.needs_steps and not any(outcome.saw_changes for outcome in outcomes) else []
         )
         ran = [outcome for outcome in outcomes if outcome.runs]
-        unfollowed = sum(outcome.unfollowed for outcome in ran)
         return CheckResult(
             verdict="fail" if self._findings else "inconclusive" if doubts else "pass",
             runs=sum(outcome.runs for outcome in ran),
             seconds=max(each.ended for each in ran) - min(each.started for each in ran) if ran else 0.0,
-            covered=plan.covered + (f"; {unfollowed} planned runs went another way" if unfollowed else ""),
+            covered=plan.covered,
             reason=doubts[0] if doubts else "",
             workloads=self._verdicts,
             exceptions=dict(sum((Counter(outcome.exceptions) for outcome in ran), Counter[str]())),

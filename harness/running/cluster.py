@@ -58,7 +58,9 @@ class Cluster:
         self._effects.workers.add(worker.pid)
         self._poller.watch(worker.channel.fd, lambda _: on_message(client))
         if (fd := worker.listener_fd) is not None:
-            files = FileSource(fd, client.inbox, self._layout, self._effects, self._clock, reads_all=inspected)
+            files = FileSource(
+                fd, client.inbox, self._layout, self._effects, self._clock, reads_all=inspected
+            )
             # Without POLLIN it says that the last of the worker's processes has gone.
             self._poller.watch(
                 fd, lambda flags: files.receive() if flags & select.POLLIN else self._poller.unwatch(fd)

@@ -78,7 +78,9 @@ class Execution:
         self.run.history.calls.append(call)
         self.run.actions.append(action)
         self.log(client, "begin")
-        client.worker.channel.send("call", method or call.name, arguments, action.crash, action.hold, at_barrier)
+        client.worker.channel.send(
+            "call", method or call.name, arguments, action.crash, action.hold, at_barrier
+        )
         return True
 
     def poll(self, timeout_s: float) -> bool:

@@ -16,7 +16,9 @@ class Interpreter:
     def __init__(self, execution: Execution, *, can_filter: bool) -> None:
         self._execution, self._run, self._can_filter = execution, execution.run, can_filter
         scenario = self._run.scenario
-        self._scheduled = {call.worker for each in scenario.actions if each.is_scheduled for call in each.calls}
+        self._scheduled = {
+            call.worker for each in scenario.actions if each.is_scheduled for call in each.calls
+        }
         self._cuts_left = sum(call.fault.kind == "power_cut" for call in scenario.calls() if call.fault)
         self._tracks_writes = False  # so the store has to see every step
 
@@ -97,7 +99,11 @@ class Interpreter:
             store.sync()
         tasks = [Task(execution, self._client(name), calls) for name, calls in by_worker.items()]
         # After a fault a call may wait for a dead worker's lock to go stale, which the scheduler can skip.
-        if action.is_scheduled or self._tracks_writes or (run.faults_injected and execution.may_skip_recovery()):
+        if (
+            action.is_scheduled
+            or self._tracks_writes
+            or (run.faults_injected and execution.may_skip_recovery())
+        ):
             chooser = Chooser(to_choices(action.schedule or []), execution.options.seed)
             Scheduler(execution, tasks, chooser).run()
         else:

@@ -9,7 +9,7 @@ from harness.scenario.format import Action, Scenario, Survivors
 from harness.steps.effects import Effects
 from harness.steps.step import Step
 
-ROUTINE = ("begin", "step", "wait", "end")
+ROUTINE = ("begin", "step", "wait", "resume", "end")
 
 
 class Event(Struct, gc=False):

@@ -23,7 +23,7 @@ from harness.workers.fork_server import ImportPlan
 from harness.workers.pool import Pool
 from harness.workers.shared_page import SharedPage
 
-_USUAL = Options()
+USUAL = Options()
 
 
 class Runner:
@@ -48,7 +48,7 @@ class Runner:
         timeout_s = self._call_timeout_s + self.traits.recovery_s
         return self._directory if kind is DirectoryStore else kind(self._folders, self._poller, timeout_s)
 
-    def run(self, scenario: Scenario, options: Options = _USUAL) -> Run:
+    def run(self, scenario: Scenario, options: Options = USUAL) -> Run:
         watched = scenario.is_scheduled or options.inspected
         location = self._directory.renew(watched=watched)
         pool = self._pool(scenario)
@@ -64,7 +64,7 @@ class Runner:
         run.began_at = clock.now()
         proxy = store.proxy if watched else None
         named = tuple(f"{path}/" for path in (folders.store, folders.current, folders.temporary))
-        layout = Layout(f"{folders.root}/", named, proxy and proxy.port)
+        layout = Layout(f"{folders.root}/", named, proxy.port if proxy else None)
         cluster = Cluster(pool, self._poller, proxy, layout, run.effects, clock)
         target = Target(self.spec, traits, location, self._call_timeout_s)
         interpreter = Interpreter(
@@ -92,7 +92,9 @@ class Runner:
         key = (scenario.control, scenario.own_interpreters)
         if key not in self._pools:
             spec, folders = CONTROL if scenario.control else self.spec, self._folders
-            plan = ImportPlan(spec, 0, self._page.path, folders.current, folders.temporary, self._call_timeout_s)
+            plan = ImportPlan(
+                spec, 0, self._page.path, folders.current, folders.temporary, self._call_timeout_s
+            )
             self._pools[key] = Pool(plan, own_interpreters=scenario.own_interpreters)
         return self._pools[key]
 
@@ -103,7 +105,9 @@ class Runner:
             if not interpreter.create():
                 return False
             image = self._folders.capture() if may_copy else {}
-            if not image or not all(stat.S_ISDIR(node.mode) or stat.S_ISREG(node.mode) for node in image.values()):
+            if not image or not all(
+                stat.S_ISDIR(node.mode) or stat.S_ISREG(node.mode) for node in image.values()
+            ):
                 return True
             self._created[cap] = image
             self._folders.restore({})  # so that the first run is like the rest

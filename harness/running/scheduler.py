@@ -37,8 +37,8 @@ class Scheduler:
         while not all(task.is_done for task in self._tasks):
             if self._is_overdue():
                 self._finish_freely()
-            elif task := self._choose() or self._end_standstill():
-                self._move(task)
+            elif mover := self._choose() or self._end_standstill():
+                self._move(mover)
         self._run.diverged |= not self._chooser.has_followed
 
     def _choose(self) -> Task | None:
@@ -112,7 +112,9 @@ class Scheduler:
                 self._try_again(task, step)
 
     def _waits_for_another(self, task: Task) -> bool:
-        steps = [step for other in self._tasks if other is not task and not other.is_done for step in other.made]
+        steps = [
+            step for other in self._tasks if other is not task and not other.is_done for step in other.made
+        ]
         return any(conflict(step, own) for own in task.loop.body for step in reversed(steps))
 
     def _after_call(self, task: Task) -> None:
@@ -126,7 +128,9 @@ class Scheduler:
         for task in self._tasks:
             if task is mover or not task.busy:
                 continue
-            if task.is_waiting and (wakes_all or (step and any(conflict(step, own) for own in task.loop.body))):
+            if task.is_waiting and (
+                wakes_all or (step and any(conflict(step, own) for own in task.loop.body))
+            ):
                 task.is_waiting = False
             if not task.next_step:  # it is silent, and may have waited for just that
                 task.await_rest()

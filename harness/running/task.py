@@ -35,7 +35,7 @@ class Task:
         self._reset()
 
     def _reset(self) -> None:
-        self.fault: Fault | None = self.action and self.action.fault  # the next that is due
+        self.fault: Fault | None = self.action.fault if self.action else None  # the next that is due
         self.loop = RetryLoop()
         self.is_waiting = False  # in its loop, until another task gets somewhere
         self.steps_made = self.tries = 0
@@ -65,7 +65,9 @@ class Task:
         if len(steps) < 2:
             return steps[0] if steps else None
         last = self._last_thread
-        return min(steps, key=lambda s: (s.kind not in ON_SERVER, s.kind == "sleep", s.thread != last, s.thread))
+        return min(
+            steps, key=lambda s: (s.kind not in ON_SERVER, s.kind == "sleep", s.thread != last, s.thread)
+        )
 
     @property
     def is_blocked(self) -> bool:
@@ -132,10 +134,12 @@ class Task:
             if not execution.poll(look_s):
                 look_s = min(2 * look_s, _LONGEST_LOOK_S)
             waited_s = time.monotonic() - started
-            if waited_s > silence_s and self.busy and not inbox.steps:
-                # It may be asleep in a step, or after an answer, that has just come.
-                if waited_s > execution.timeout_s or (self._is_at_rest() and not execution.poll(0)):
-                    return
+            is_silent = waited_s > silence_s and self.busy and not inbox.steps
+            # It may be asleep in a step, or after an answer, that has just come.
+            if is_silent and (
+                waited_s > execution.timeout_s or (self._is_at_rest() and not execution.poll(0))
+            ):
+                return
         if inbox.may_have_threads and self.client.worker.listener_fd is not None:
             self.await_rest()
         self._finish_step()

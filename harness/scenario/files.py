@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from harness.calls import BY_NAME, CALLS, Signature
-from harness.documents import load_file, parse_toml, require_format, to_record, write_file
+from harness.documents import fold, load_file, parse_toml, require_format, to_record, write_file
 from harness.errors import UsageError
 from harness.scenario.format import FORMAT, MAX_PROCESSES, READER, Action, Scenario
 from harness.scenario.schedule import KEEP_TRYING, TURN
@@ -33,6 +33,8 @@ def scenario_paths(folder: Path) -> dict[str, Path]:
 
 def load_scenario(path: Path) -> Scenario:
     data = load_file(path, parse_toml, "valid TOML")
+    if "format" not in map(fold, data):
+        data["format"] = 1
     require_format(data.get("format", FORMAT), FORMAT, path)
     scenario = to_record(data, Scenario, str(path))
     if bool(scenario.actions) == bool(scenario.stress):
@@ -53,7 +55,9 @@ def save_scenario(scenario: Scenario, path: Path) -> None:
 
     write_file(
         path,
-        tomli_w.dumps({"format": FORMAT, **_without_defaults(scenario)}).encode(errors="backslashreplace"),
+        tomli_w.dumps({"format": scenario.format, **_without_defaults(scenario)}).encode(
+            errors="backslashreplace"
+        ),
     )
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from harness.history import CallName, Kind, ViolationKind
 from harness.scenario.schedule import to_turns
 
-FORMAT = 1
+FORMAT = 2
 MAX_AMOUNT = 10**12
 MAX_PROCESSES = 120
 READER = "reader"  # the new process that reads the store when the story is over
@@ -43,7 +43,7 @@ class Survivors(Record, frozen=True):
 
 class Fault(Record, frozen=True):
     kind: FaultKind
-    at: Count | None = None  # strikes after this many storage steps of the call; None: at its end
+    at: Count | None = None  # it comes after this many storage steps of the call; None: at its end
     keep: Survivors = Survivors()
 
 
@@ -75,7 +75,7 @@ class Action(Record, frozen=True):
 
 
 class Stress(Record, frozen=True):
-    """Free-running agents, in place of steps."""
+    """Free-running agents, in place of actions."""
 
     seed: int
     workers: Annotated[int, Meta(ge=1)]
@@ -108,6 +108,7 @@ class Origin(Record, frozen=True):
     target: str = ""  # paths are relative to the file
     command: list[str] = []
     expected: Result | None = None  # the golden entry that it missed
+    preemptions: Annotated[int, Meta(ge=0, le=100)] | None = None  # the bound that it takes to find it
 
 
 class Scenario(Record, frozen=True):
@@ -151,9 +152,16 @@ class Scenario(Record, frozen=True):
             2 if call.crash else 0 if not call.fault else workers if call.fault.kind == "power_cut" else 1
             for call in self.calls()
         )
-        # A worker that raises in a scheduled group ends, and a later step may need it again.
+        # A worker that raises in a scheduled group ends, and a later action may need it again.
         deaths += sum(len(action.together) for action in self.actions[:-1] if action.is_scheduled)
         return 1 + workers + deaths + sum(action.call == "restart" for action in self.actions)
+
+    @property
+    def most_preemptions(self) -> int:
+        """A bound for a search that takes in its own schedule."""
+        if self.found and self.found.preemptions is not None:
+            return self.found.preemptions
+        return max((len(action.schedule or ()) - 1 for action in self.actions), default=0)
 
     def calls(self) -> Iterator[Action]:
         return (call for action in self.actions for call in action.calls)
@@ -163,7 +171,7 @@ class Scenario(Record, frozen=True):
 
     @property
     def raced(self) -> int:
-        """The index of the last step that has a schedule."""
+        """The index of the last action that has a schedule."""
         return max(index for index, action in enumerate(self.actions) if action.schedule is not None)
 
     def with_schedule(self, choices: list[str]) -> "Scenario":

@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from harness.errors import Inconclusive
 from harness.history import History, Violation
+from harness.judge import judge
 from harness.results import Finding
-from harness.running.bench import Bench
+from harness.running.execution import Options
 from harness.running.record import Run
+from harness.running.runner import Runner
 from harness.scenario.format import READER, Action, Scenario
+from harness.scenario.schedule import KEEP_TRYING
+from harness.search.exploration import Failure
 from harness.search.shrink import shrink
 from harness.search.timeline import timeline
-from harness.search.trial import Failure, verdict_on
 
 _TRIES_TO_REPRODUCE = 3
 
@@ -21,18 +24,21 @@ class Counterexample(NamedTuple):
     finding: Finding
     scenario: Scenario
     history: History
+    preemptions: int  # a bound within which a search meets it
 
 
-def counterexample(bench: Bench, failure: Failure, workload: str, *, smallest: bool = True) -> Counterexample:
+def counterexample(
+    runner: Runner, failure: Failure, workload: str, *, smallest: bool = True
+) -> Counterexample:
     run, violation = failure.run, failure.violation
     scenario, reproduced = run.as_scenario(), True
     # A story is kept as its author wrote it, and each further run of a hang would take a whole timeout.
     if not run.timed_out and not scenario.is_story:
-        if scenario.stress and _reproduce(bench, sequence := _as_sequence(run), violation, tries=1):
+        if scenario.stress and _reproduce(runner, sequence := _as_sequence(run), violation, tries=1):
             scenario = sequence
-        small = shrink(bench, scenario, violation.kind) if smallest and not scenario.stalls else scenario
+        small = shrink(runner, scenario, violation.kind) if smallest and not scenario.stalls else scenario
         for candidate in [small, scenario][: 1 + (small != scenario)]:
-            if again := _reproduce(bench, candidate, violation, _TRIES_TO_REPRODUCE):
+            if again := _reproduce(runner, candidate, violation, _TRIES_TO_REPRODUCE):
                 scenario, (run, violation) = candidate, again
                 break
         else:
@@ -45,16 +51,24 @@ def counterexample(bench: Bench, failure: Failure, workload: str, *, smallest: b
     culprit = None if violation.call is None else run.history.calls[violation.call]
     if culprit and culprit.name == "reserve" and culprit.status == "raised":
         finding.notes.append("an exception is never a refusal: if this is one, catch it in the adapter")
-    return Counterexample(finding, scenario, run.history)
+    workers = {
+        option for decision in run.decisions for option in decision.options if KEEP_TRYING not in option
+    }
+    switches = sum(
+        each.chosen.endswith(KEEP_TRYING) or each.current not in ("", each.chosen) for each in run.decisions
+    )
+    return Counterexample(finding, scenario, run.history, switches + max(len(workers) - 2, 0))
 
 
 def _reproduce(
-    bench: Bench, scenario: Scenario, wanted: Violation, tries: int
+    runner: Runner, scenario: Scenario, wanted: Violation, tries: int
 ) -> tuple[Run, Violation] | None:
+    # A recovery time would have to be waited out. The failure was confirmed that way already.
+    is_exact = not runner.traits.recovery_s
     for _ in range(tries):
-        run = bench.run(scenario, "traced" if scenario.is_scheduled else "plain")
         try:
-            violation = verdict_on(run)
+            run = runner.run(scenario, Options(exact=is_exact, traced=scenario.is_scheduled))
+            violation = judge(run.history)
         except Inconclusive:
             continue
         if violation and violation.kind == wanted.kind:
@@ -69,5 +83,5 @@ def _as_sequence(run: Run) -> Scenario:
         if event.what == "killed":
             actions.append(Action(event.worker, "restart"))
         elif event.what == "begin" and event.worker != READER:
-            actions.append(run.steps[event.call])
+            actions.append(run.actions[event.call])
     return replace(run.scenario, actions=actions, stress=None)

@@ -1,22 +1,22 @@
 """Gives a scenario the search that its shape calls for."""
 
 from harness.scenario.format import Scenario
-from harness.search.schedules import DEFAULT_PREEMPTIONS, search_schedules
+from harness.search.exploration import Exploration
+from harness.search.injection import inject_everywhere
+from harness.search.schedules import search_schedules
 from harness.search.stall import stall_once
-from harness.search.strikes import strike_everywhere
-from harness.search.trial import Trial
 
 
-def explore(trial: Trial, scenario: Scenario) -> None:
+def explore(exploration: Exploration, scenario: Scenario) -> None:
     kinds = {call.fault.kind for call in scenario.calls() if call.fault}
     if kinds == {"stall"} and _is_raced(scenario):
-        stall_once(trial, scenario)
+        stall_once(exploration, scenario)
     elif kinds:
-        strike_everywhere(trial, scenario)
+        inject_everywhere(exploration, scenario)
     elif scenario.is_scheduled:
-        search_schedules(trial, scenario, DEFAULT_PREEMPTIONS)
+        search_schedules(exploration, scenario)
     else:
-        trial.attempt(scenario)
+        exploration.attempt(scenario)
 
 
 def _is_raced(scenario: Scenario) -> bool:

@@ -1,69 +1,101 @@
 """Every interleaving of a group of calls within a bound on preemptions, the shallow ones first."""
 
-import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.running.execution import Options
 from harness.running.record import Decision, Run
 from harness.scenario.format import Scenario
 from harness.scenario.schedule import KEEP_TRYING
-from harness.search.independence import commuting_steps, unaffected_steps
-from harness.search.trial import Trial
-
-DEFAULT_PREEMPTIONS = 2  # for two workers; each further worker takes one off, down to one
+from harness.search.exploration import Exploration
+from harness.search.reduction import commuting_steps, is_switch_point, unaffected_steps
+from harness.steps.sqlite import SqliteFiles
 
 
 class _Branch(NamedTuple):
     decisions: list[Decision]
     fixed: int  # how many of them an earlier run has varied already
     covered_to: int  # a preemption up to this event gives what one in another branch does
+    sqlite: SqliteFiles
+
+
+class _SqliteIsNotAlone(Exception):
+    """Something else reads or writes SQLite's files, so its transactions are no longer atomic."""
+
+
+def bound_for(workers: int, preemptions: int) -> int:
+    return max(preemptions - (workers - 2), min(preemptions, 1))
 
 
 def search_schedules(
-    trial: Trial, scenario: Scenario, preemptions: int, *, first: str = "", prune: bool = True
+    exploration: Exploration, scenario: Scenario, first: str = "", *, reduces: bool = True
 ) -> None:
     """With `first`, only the schedules in which that worker starts, so that jobs can share a search."""
-    workers = len({call.worker for call in scenario.actions[scenario.raced].together})
-    bound = max(preemptions - (workers - 2), min(preemptions, 1))
-    by_cost: list[list[_Branch]] = [[] for _ in range(bound + 1)]
+    try:
+        _Search(exploration, scenario, prunes=reduces, trusts_sqlite=reduces).run(first)
+    except _SqliteIsNotAlone:
+        _Search(exploration, scenario, prunes=False, trusts_sqlite=False).run(first)
 
-    def with_free_choices(choices: list[str], cost: int) -> Iterator[Run]:
+
+def sample_schedules(exploration: Exploration, scenario: Scenario, samples: int, seed: str) -> None:
+    """Random schedules past the bound. They are extra, so a time limit just ends them."""
+    for number in range(samples):
+        if not exploration.out_of_time:
+            exploration.attempt(scenario.with_schedule([]), Options(seed=f"{seed} {number}"))
+
+
+class _Search:
+    def __init__(
+        self, exploration: Exploration, scenario: Scenario, *, prunes: bool, trusts_sqlite: bool
+    ) -> None:
+        self._exploration, self._scenario = exploration, scenario
+        self._prunes, self._trusts_sqlite = prunes, trusts_sqlite
+        self._workers = len({call.worker for call in scenario.actions[scenario.raced].together})
+        self._bound = bound_for(self._workers, exploration.limits.preemptions)
+        self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
+
+    def run(self, first: str) -> None:
+        list(self._with_free_choices([first] if first else [], 0))
+        for cost, branches in enumerate(self._by_cost, 1):
+            for branch in branches:
+                self._preempt_everywhere(branch, cost)
+
+    def _preempt_everywhere(self, branch: _Branch, cost: int) -> None:
+        # With more workers and preemptions to spare, a third could act where these runs do not show it.
+        may_prune = self._prunes and (self._workers == 2 or cost == self._bound)
+        covered_to: dict[str, int] = {}  # by the task that takes over: an index of events
+        for index, decision in enumerate(branch.decisions):
+            if index < branch.fixed or not decision.current or not is_switch_point(decision, branch.sqlite):
+                continue
+            for option, choices in _alternatives(branch.decisions, index):
+                if decision.event > covered_to.get(option, branch.covered_to):
+                    runs = self._with_free_choices(choices, cost)
+                    same = min(commuting_steps(run, decision, sqlite) for run, sqlite in runs)
+                    covered_to[option] = decision.event + (same if may_prune else 0)
+
+    def _with_free_choices(self, choices: list[str], cost: int) -> Iterator[tuple[Run, SqliteFiles]]:
         """This run, and all that differ from it only where nobody is preempted."""
-        run = trial.attempt(scenario.with_schedule(choices))
-        yield run
+        run = self._exploration.attempt(self._scenario.with_schedule(choices))
+        sqlite = SqliteFiles(run.steps() if self._trusts_sqlite else ())
+        if sqlite.are_touched_by_others:
+            raise _SqliteIsNotAlone
+        yield run, sqlite
         if run.diverged:
             return
-        if cost < bound:
-            last = run.decisions[len(choices) - 1] if choices and prune and workers == 2 else None
-            covered_to = last.event + unaffected_steps(run, len(choices) - 1) if last and last.current else -1
-            by_cost[cost].append(_Branch(run.decisions, len(choices), covered_to))
+        if cost < self._bound:
+            last = (
+                run.decisions[len(choices) - 1] if choices and self._prunes and self._workers == 2 else None
+            )
+            covered_to = (
+                last.event + unaffected_steps(run, len(choices) - 1, sqlite) if last and last.current else -1
+            )
+            self._by_cost[cost].append(_Branch(run.decisions, len(choices), covered_to, sqlite))
         for index in range(len(choices), len(run.decisions)):
             if not run.decisions[index].current:
                 for option, longer in _alternatives(run.decisions, index):
-                    # Pressing on counts as a preemption, but belongs here: it widens what the others do.
-                    if (new_cost := cost + option.endswith(KEEP_TRYING)) <= bound:
-                        yield from with_free_choices(longer, new_cost)
-
-    for _ in with_free_choices([first] if first else [], 0):
-        pass
-    for cost in range(1, bound + 1):
-        # With more workers and preemptions to spare, a third could act where these runs do not show it.
-        may_prune = prune and (workers == 2 or cost == bound)
-        for decisions, fixed, covered in by_cost[cost - 1]:
-            covered_to: dict[str, int] = {}  # by the worker that takes over: an index of events
-            for index in range(fixed, len(decisions)):
-                decision = decisions[index]
-                for option, choices in _alternatives(decisions, index) if decision.current else ():
-                    if decision.event > covered_to.get(option, covered):
-                        same = min(commuting_steps(run, decision) for run in with_free_choices(choices, cost))
-                        covered_to[option] = decision.event + (same if may_prune else 0)
-
-
-def sample_schedules(trial: Trial, scenario: Scenario, samples: int, seed: str) -> None:
-    """Random schedules past the bound. They are extra, so a time limit just ends them."""
-    for number in range(samples):
-        if not trial.out_of_time:
-            trial.attempt(scenario.with_schedule([]), dice=random.Random(f"{seed} {number}"))
+                    # To keep trying counts as a preemption, but belongs here: it widens what the others do.
+                    if (new_cost := cost + option.endswith(KEEP_TRYING)) <= self._bound:
+                        yield from self._with_free_choices(longer, new_cost)
 
 
 def _alternatives(decisions: list[Decision], index: int) -> Iterator[tuple[str, list[str]]]:

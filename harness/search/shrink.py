@@ -8,28 +8,28 @@ from msgspec.structs import replace
 
 from harness.errors import Inconclusive
 from harness.history import ViolationKind
-from harness.running.bench import Bench
+from harness.running.runner import Runner
 from harness.scenario.format import Action, Scenario
 from harness.scenario.schedule import KEEP_TRYING
+from harness.search.exploration import Enough, Exploration, Limits
 from harness.search.explore import explore
-from harness.search.trial import Enough, Trial
 
 MAX_TRIES = 300
 MAX_SECONDS = 10.0
 _RUNS_WITH_FEWER_WORKERS = 60
 
 
-def shrink(bench: Bench, scenario: Scenario, kind: ViolationKind) -> Scenario:
+def shrink(runner: Runner, scenario: Scenario, kind: ViolationKind) -> Scenario:
     deadline = time.monotonic() + MAX_SECONDS
     tries = 0
     shrunk = True
     while shrunk:
         shrunk = False
-        for edits in (_fewer_steps, _fewer_calls, _fewer_workers, _fewer_switches):
+        for edits in (_fewer_actions, _fewer_calls, _fewer_workers, _fewer_switches):
             position = 0  # an edit that failed is not tried again until a later round
             while tries < MAX_TRIES and (candidate := _nth(edits(scenario), position)):
                 tries += 1
-                smaller = _failing_form(bench, candidate, kind, deadline, search=edits is _fewer_calls)
+                smaller = _failing_form(runner, candidate, kind, deadline, search=edits is _fewer_calls)
                 scenario, shrunk, position = (
                     (smaller, True, position) if smaller else (scenario, shrunk, position + 1)
                 )
@@ -41,21 +41,20 @@ def _nth(candidates: Iterator[Scenario], position: int) -> Scenario | None:
 
 
 def _failing_form(
-    bench: Bench, scenario: Scenario, kind: ViolationKind, deadline: float, *, search: bool
+    runner: Runner, scenario: Scenario, kind: ViolationKind, deadline: float, *, search: bool
 ) -> Scenario | None:
-    trial = Trial(bench, deadline, runs_after=0)
-    trial.confirms = False  # the final form is, and that is enough
-    trial.max_runs = _RUNS_WITH_FEWER_WORKERS
+    limits = Limits(deadline, fail_fast=True, max_runs=_RUNS_WITH_FEWER_WORKERS)
+    exploration = Exploration(runner, limits, confirms=False)  # the final form is, and that is enough
     with contextlib.suppress(Enough, Inconclusive):
-        run, violation = trial.observe(scenario)
+        run, violation = exploration.observe(scenario)
         if violation and violation.kind == kind:
             return run.as_scenario()
         if search and scenario.is_scheduled:  # without that call, the steps fall differently
-            explore(trial, scenario)
-    return trial.failures[kind].run.as_scenario() if kind in trial.failures else None
+            explore(exploration, scenario)
+    return exploration.failures[kind].run.as_scenario() if kind in exploration.failures else None
 
 
-def _fewer_steps(scenario: Scenario) -> Iterator[Scenario]:
+def _fewer_actions(scenario: Scenario) -> Iterator[Scenario]:
     actions = scenario.actions
     size = len(actions) // 2
     while size:

@@ -2,32 +2,34 @@
 
 from msgspec.structs import replace
 
-from harness.gate.access import Access
 from harness.running.record import Run
 from harness.scenario.format import Fault, Scenario
 from harness.scenario.schedule import KEEP_TRYING
-from harness.search.trial import Trial
+from harness.search.exploration import Exploration
+from harness.steps.step import Step
 
 
-def stall_once(trial: Trial, scenario: Scenario) -> None:
+def stall_once(exploration: Exploration, scenario: Scenario) -> None:
     """Stall the first worker between its check and its record, unless the virtual clock is enough."""
     staller, rival = scenario.actions[scenario.raced].together[:2]
-    calm = replace(staller, fault=None)
-    scenario = scenario.with_call(staller, calm).with_schedule([])
-    at = _between_check_and_record(trial.attempt(scenario).accesses(calm))
-    run = trial.attempt(scenario.with_schedule([calm.worker] * (at + 1) + [rival.worker]))
+    unstalled = replace(staller, fault=None)
+    scenario = scenario.with_call(staller, unstalled).with_schedule([])
+    at = _between_check_and_record(exploration.attempt(scenario).steps(unstalled))
+    run = exploration.attempt(scenario.with_schedule([unstalled.worker] * (at + 1) + [rival.worker]))
     choices = [decision.chosen for decision in run.decisions]
     for index, decision in enumerate(run.decisions):
         if rival.worker + KEEP_TRYING in decision.options:
-            run = trial.attempt(scenario.with_schedule([*choices[:index], rival.worker + KEEP_TRYING]))
+            run = exploration.attempt(scenario.with_schedule([*choices[:index], rival.worker + KEEP_TRYING]))
             break
     if _outlasted(run, rival.worker):
-        trial.attempt(scenario.with_call(calm, replace(calm, fault=Fault("stall", at))), faults=1)
+        exploration.attempt(
+            scenario.with_call(unstalled, replace(unstalled, fault=Fault("stall", at))), faults=1
+        )
 
 
-def _between_check_and_record(accesses: list[Access]) -> int:
-    changes = [at for at, access in enumerate(accesses) if access.changes_storage]
-    last_read = max((at for at, access in enumerate(accesses) if access.action == "read"), default=None)
+def _between_check_and_record(steps: list[Step]) -> int:
+    changes = [at for at, step in enumerate(steps) if step.changes_store]
+    last_read = max((at for at, step in enumerate(steps) if step.kind == "read"), default=None)
     if last_read is None:  # on a server, the last request commits or unlocks
         return changes[-2] if len(changes) > 1 else 0
     return next((at for at in changes if at > last_read), changes[-1] if changes else 0)
@@ -43,6 +45,6 @@ def _outlasted(run: Run, rival: str) -> bool:
             return True
         if event.what == "end":
             return False
-        if event.what == "wait" and event.access and event.access.blocking:
-            return run.blind_spots.has_timers
+        if event.what == "wait" and event.step and event.step.blocking in ("flock", "fcntl"):
+            return run.effects.has_timers
     return False

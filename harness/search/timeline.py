@@ -3,19 +3,31 @@
 import linecache
 import os
 from collections.abc import Iterator
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from harness.history import Call, Snapshot
 from harness.results import Moment
-from harness.running.record import Event, Run
-from harness.running.retries import Retries
+from harness.running.record import ROUTINE, Event, Run
 from harness.scenario.format import Action
 
-_MINOR = frozenset({"open", "stat", "close"})  # shown only where a worker's turn begins or ends
+_REQUEST = ("send ", "wait at ", "resume ")  # each gets a row of its own
+_MINOR = frozenset({"open", "stat", "close", "login"})  # shown only where a worker's turn begins or ends
 # Of the steps on one row, the weightiest is shown.
-_BY_WEIGHT = ("close", "stat", "open", "sleep", "unlock", "lock", "read", "sync", "truncate", "write")
+_BY_WEIGHT = (
+    "login",
+    "connect",
+    "close",
+    "stat",
+    "open",
+    "sleep",
+    "unlock",
+    "lock",
+    "read",
+    "sync",
+    "truncate",
+    "write",
+)
 _DEFAULTS = Action()
 
 
@@ -55,16 +67,18 @@ def timeline(run: Run, last_call: int | None = None) -> list[Moment]:
 
 def _shares_a_row(last: Moment, moment: Moment) -> bool:
     """A call shares a row with its first step, and so do all the steps of one line of the target's code."""
-    if last.mishap or moment.call:
+    if last.fault or moment.call:
         return False
     if not last.action:
         return True
+    if moment.action.startswith(_REQUEST) and last.action.startswith(_REQUEST):
+        return False
     same_line = moment.source == last.source and (bool(moment.source) or moment.action == last.action)
-    return same_line and not moment.mishap
+    return same_line and not moment.fault
 
 
 def _merge(last: Moment, moment: Moment) -> None:
-    last.source, last.code, last.mishap = moment.source, moment.code, moment.mishap
+    last.source, last.code, last.fault = moment.source, moment.code, moment.fault
     last.action = max(moment.action, last.action, key=_weight)
 
 
@@ -74,52 +88,48 @@ def _weight(action: str) -> int:
 
 
 def _without_retries(events: list[Event]) -> Iterator[Event]:
-    """Each retry loop is told once."""
-    for _, stretch in groupby(events, key=lambda event: (event.worker, event.call)):
-        retries, told = Retries(has_waited=False), False
-        for event in stretch:
-            if event.what != "step" or event.access is None:
-                yield event
-                continue
-            if not retries.is_repeat(event.access):
-                yield event
-            elif not told:
-                told = True
+    """Each retry loop is told once, however the others move meanwhile. So is a step that fails."""
+    retrying: set[str] = set()
+    for event, following in zip(events, [*events[1:], None], strict=True):
+        if event.is_retry:
+            if event.worker not in retrying:
+                retrying.add(event.worker)
                 yield replace(event, what="retry")
-            retries.record(event.access)
+        elif not (event.what == "step" and following and following.step is event.step):
+            retrying.discard(event.worker)
+            yield event
 
 
 def _is_minor(events: list[Event], index: int) -> bool:
     event = events[index]
-    if event.what != "step" or event.access is None or event.access.action not in _MINOR:
+    if event.what != "step" or event.step is None or event.step.kind not in _MINOR:
         return False
     around = events[max(index - 1, 0) : index + 2]
     return all(other.worker == event.worker and other.what != "begin" for other in around)
 
 
-def _call_text(call: Call, step: Action) -> str:
+def _call_text(call: Call, action: Action) -> str:
     op = call.op if len(call.op) <= 24 else f"{call.op[:12]}..."
     parts = [op] if op else []
-    if call.bad_amount or step.amount is not None:
+    if call.bad_amount or action.amount is not None:
         parts.append(call.bad_amount or str(call.amount))
     for key in ("tool", "arguments", "quote", "evidence"):
-        if getattr(step, key) != getattr(_DEFAULTS, key):
-            parts.append(f"{key}={getattr(step, key)!r}")
+        if getattr(action, key) != getattr(_DEFAULTS, key):
+            parts.append(f"{key}={getattr(action, key)!r}")
     return f"{call.name}({', '.join(parts)})"
 
 
 def _moment(run: Run, event: Event, owed: int) -> Moment:
     moment = Moment(event.worker, owed=owed)
     if event.what == "begin":
-        moment.call = _call_text(run.history.calls[event.call], run.steps[event.call])
-    elif event.what not in ("end", "step", "wait", "retry"):
-        moment.mishap = event.what
+        moment.call = _call_text(run.history.calls[event.call], run.actions[event.call])
+    elif event.what not in (*ROUTINE, "retry"):
+        moment.fault = event.what
     if event.what == "retry":
         moment.action = "keep retrying"
-    elif event.access:
-        moment.action = (
-            f"{'wait at ' if event.what == 'wait' else ''}{event.access.action} {event.access.name}".strip()
-        )
+    elif event.step:
+        verb = "send" if (event.what, event.step.kind) == ("wait", "resume") else event.step.kind
+        moment.action = f"{'wait at ' * (event.what == 'wait')}{verb} {event.step.name}".strip()
     if event.line:
         path, _, number = event.line.rpartition(":")
         moment.source = f"{os.path.basename(path)}:{number}"

@@ -9,8 +9,8 @@ import psutil
 import psycopg
 
 from harness.errors import Inconclusive
-from harness.servers.supervisor_client import HOST, Supervisor, free_port
 from harness.servers.postgresql_cluster import ADMIN, DATABASE, TARGET, create_cluster, password_verifier
+from harness.servers.supervisor_client import HOST, Supervisor, free_port
 from harness.servers.waiting import TIMEOUT_S, wait_until
 
 # Every reset leaves dead catalog rows and WAL behind, which slow down new sessions and restarts.

@@ -93,7 +93,9 @@ def create_cluster(supervisor: Supervisor, port: int, admin_password: str) -> li
     data = f"--pgdata={supervisor.folder / 'data'}"
     password_file = supervisor.write("password", password_verifier(admin_password))
     options = ["--auth=password", "--encoding=UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"]
-    supervisor.run([str(programs / "initdb"), data, f"--username={ADMIN}", f"--pwfile={password_file}", *options])
+    supervisor.run(
+        [str(programs / "initdb"), data, f"--username={ADMIN}", f"--pwfile={password_file}", *options]
+    )
     supervisor.write("data/postgresql.conf", f"port = {port}\n{SETTINGS}")
     supervisor.write("data/pg_hba.conf", f"host {DATABASE} {ADMIN},{TARGET} {HOST}/32 password\n")
     return [str(programs / "postgres"), "-D", str(supervisor.folder / "data")]

@@ -113,7 +113,9 @@ class Decoder:
         mode, whence, start, size = _FLOCK.unpack(probes.read_memory(notice.thread, address, _FLOCK.size))
         if whence != os.SEEK_SET or size < 0:
             start = size = 0
-        step = self.on_descriptor(notice, "unlock" if mode == fcntl.F_UNLCK else "lock", fd, start, size or -1)
+        step = self.on_descriptor(
+            notice, "unlock" if mode == fcntl.F_UNLCK else "lock", fd, start, size or -1
+        )
         if step and mode != fcntl.F_UNLCK and as_int(command) in _WAITING_LOCKS:
             step.blocking = "fcntl"
         return step and self._with_mode(step, exclusive=mode == fcntl.F_WRLCK)
@@ -238,7 +240,9 @@ class Decoder:
         elif kind in ("rename", "link"):
             self._share_content(path, changes=True, sees=False)
         removes = kind in _REMOVALS and os.path.lexists(path)
-        self.effects.share(self._pid, f"makes and removes {path}, outside its store", changes=removes, sees=True)
+        self.effects.share(
+            self._pid, f"makes and removes {path}, outside its store", changes=removes, sees=True
+        )
         return path if is_step_anywhere else ""
 
     def _share_content(self, path: str, *, changes: bool, sees: bool) -> None:

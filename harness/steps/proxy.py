@@ -71,9 +71,20 @@ class Proxy:
 
 class Connection:
     def __init__(
-        self, client: socket.socket, inbox: Inbox, server: Server, wire: Wire, poller: Poller, timeout_s: float
+        self,
+        client: socket.socket,
+        inbox: Inbox,
+        server: Server,
+        wire: Wire,
+        poller: Poller,
+        timeout_s: float,
     ) -> None:
-        self._client, self._inbox, self._server, self._wire = _prepared(client, timeout_s), inbox, server, wire
+        self._client, self._inbox, self._server, self._wire = (
+            _prepared(client, timeout_s),
+            inbox,
+            server,
+            wire,
+        )
         self._poller, self._timeout_s = poller, timeout_s
         self._upstream: socket.socket | None = None
         self._unsent = bytearray()

@@ -66,4 +66,6 @@ def _database(path: str) -> str:
 
 
 def _only_reads(step: Step) -> bool:
-    return step.kind in ONLY_LOOKS or (step.kind in ("lock", "unlock") and not (step.exclusive or step.lowers))
+    return step.kind in ONLY_LOOKS or (
+        step.kind in ("lock", "unlock") and not (step.exclusive or step.lowers)
+    )

@@ -31,7 +31,8 @@ class PostgresqlWire:
             self._awaits_byte = int.from_bytes(buffer[4:8]) in _ASKS_FOR_ENCRYPTION
             self._has_started = self._awaits_ready = not self._awaits_byte
             return Request(_take(buffer, size), "login")
-        messages, size = [], 0
+        messages: list[tuple[int, bytes]] = []
+        size = 0
         while not messages or messages[-1][0] not in _ENDS_REQUEST:
             if not (end := _end_of_message(buffer, size)):
                 return None

@@ -68,7 +68,7 @@ class Disk:
             if new_content != old_content:
                 self._latest[step.inode] = new_content
                 self._writes.append(Write(step.inode, step.name, old_content, new_content))
-        if step.kind == "sync" or step.flags & os.O_DSYNC and step.kind == "write":
+        if step.kind == "sync" or (step.flags & os.O_DSYNC and step.kind == "write"):
             self._sync(step.inode)
 
     def fail(self, step: Step) -> None:

@@ -20,8 +20,8 @@ from harness.targets.spec import TargetSpec, Traits
 from harness.workers import processes
 from harness.workers.channel import Channel
 from harness.workers.import_effects import watch_import
-from harness.workers.shared_page import SharedPage
 from harness.workers.libraries import import_all, is_targets_own
+from harness.workers.shared_page import SharedPage
 from harness.workers.worker import WorkerProcess
 
 

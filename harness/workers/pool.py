@@ -118,7 +118,9 @@ def _expect(channel: Channel, status: str) -> list[int]:
         got, *details = channel.receive(_REPLY_TIMEOUT_S)
         if got == status:
             return details
-    raise Inconclusive("a worker or its parent process was killed or stopped. The target must not signal them.")
+    raise Inconclusive(
+        "a worker or its parent process was killed or stopped. The target must not signal them."
+    )
 
 
 def _execute(fd: int, plan: ImportPlan) -> None:

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from harness.gate.access import Access
 from harness.gate.kernel import Notice
 from harness.running.disk import Disk

@@ -1,5 +1,4 @@
 import pytest
-
 from harness.running.actor import _stamp
 
 

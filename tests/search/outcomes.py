@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from harness.search.strikes import strike_everywhere
+from harness.search.trial import Trial
 
 from harness.checks.race import races
 from harness.running.jobs import Jobs
 from harness.scenario.format import Scenario
 from harness.search.schedules import search_schedules
-from harness.search.strikes import strike_everywhere
-from harness.search.trial import Trial
 from harness.targets.spec import parse_target
 
 
