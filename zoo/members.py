@@ -17,6 +17,8 @@ class Member(msgspec.Struct, forbid_unknown_fields=True):
     fails: dict[str, list[ViolationKind]] = {}
     passes: list[str] = []
     never_passes: list[str] = []
+    never_fails: list[str] = []
+    options: list[str] = []  # for `verify`
     folder: str = ""  # that of the file which lists it: its paths start there
 
     def __post_init__(self) -> None:
@@ -24,10 +26,15 @@ class Member(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("a member has either a target or a command")
         if unknown := set(self.listed_checks) - set(CHECKS):
             raise ValueError(f"no such check: {', '.join(sorted(unknown))}")
+        if self.options and self.is_correct:
+            raise ValueError("a member with options lists the checks that they are for")
 
     @property
     def name(self) -> str:
-        return Path(self.target).name.replace(".py:", ":") or f"node:{Path(self.command).stem}"
+        if self.target:
+            return Path(self.target).name.replace(".py:", ":")
+        program = Path(self.command.split()[-1])
+        return f"{program.parent.name}:{program.stem}"
 
     @property
     def arguments(self) -> list[str]:
@@ -36,7 +43,7 @@ class Member(msgspec.Struct, forbid_unknown_fields=True):
 
     @property
     def listed_checks(self) -> list[str]:
-        return [*self.fails, *self.passes, *self.never_passes]
+        return [*self.fails, *self.passes, *self.never_passes, *self.never_fails]
 
     @property
     def is_correct(self) -> bool:
@@ -52,6 +59,9 @@ class Member(msgspec.Struct, forbid_unknown_fields=True):
         elif check in self.never_passes:
             expected = "fail or inconclusive"
             as_expected = result.verdict in ("fail", "inconclusive")
+        elif check in self.never_fails:
+            expected = "pass or inconclusive"
+            as_expected = result.verdict in ("pass", "inconclusive")
         elif check in self.passes or self.is_correct:
             expected = "pass"
             is_guard = (check, result.verdict) == ("scenarios", "not_applicable")

@@ -44,13 +44,15 @@ def visit_faults(member: Member, out: Path, seed: int | None = None, replays: in
 
 def visit(member: Member, checks: list[str], out: Path, seed: int | None = None, replays: int = 0) -> Visit:
     """Verify the member, then replay the first counterexample of each check that must fail it."""
+    if member.options:  # they may name a workload that the other checks lack
+        checks = [check for check in checks if check in member.listed_checks]
     out.mkdir(parents=True, exist_ok=True)
     report_file = out / "report.json"
     report_file.unlink(missing_ok=True)
     options = ["--only", ",".join(checks), "--json", str(report_file), "--out", str(out)]
     options += [] if seed is None else ["--seed", str(seed)]
     options += ["--fail-fast"] if len(checks) == 1 and checks[0] in member.fails else []
-    run = harness(member, "verify", *member.arguments, *options)
+    run = harness(member, "verify", *member.arguments, *member.options, *options)
     (out / "output.txt").write_text(run.stdout + run.stderr)
     if not report_file.exists():
         return Visit(surprises=[f"no report, exit status {run.returncode}: {run.stderr.strip()[-500:]}"])

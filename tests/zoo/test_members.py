@@ -10,6 +10,7 @@ from zoo.members import ZOO, Member, load_members
 MEMBERS = load_members()
 SOURCES = {path.name: ast.parse(path.read_text()) for path in (ZOO.parent / "targets").glob("*.py")}
 BUILDING_BLOCKS = {"Log", "UnsyncedLog", "StrictLog", "Call", "Ledger", "FullLedger", "Wallet", "SumOfHolds"}
+BUILDING_BLOCKS |= {"OwnServer"}
 
 
 def test_every_class_is_listed_once():
@@ -49,6 +50,9 @@ def test_no_member_imports_this_project():
         ({"passes": ["race"]}, "race", "fail", True),
         ({"never_passes": ["race"]}, "race", "inconclusive", False),
         ({"never_passes": ["race"]}, "race", "pass", True),
+        ({"never_fails": ["race"]}, "race", "pass", False),
+        ({"never_fails": ["race"]}, "race", "inconclusive", False),
+        ({"never_fails": ["race"]}, "race", "fail", True),
     ],
 )
 def test_what_counts_as_a_surprise(listed, check, verdict, is_surprise):

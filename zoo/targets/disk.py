@@ -17,6 +17,16 @@ def flocked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def held(descriptor: int, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Lock a file that stays open."""
+    fcntl.flock(descriptor, mode)
+    try:
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

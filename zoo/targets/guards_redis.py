@@ -1,4 +1,4 @@
-"""Guards on Redis: a correct one, then its faulty variants."""
+"""Guards on Redis: LuaScript and Multi are correct, and each is followed by its faulty variants."""
 
 from contextlib import suppress
 from typing import Any
@@ -80,3 +80,30 @@ class TurnsTheLogOff(LuaScript):
     def __init__(self, store: str, cap: int) -> None:
         super().__init__(store, cap)
         self.client.config_set("appendonly", "no")
+
+
+class Multi:
+    store = "redis"
+    is_transaction = True
+
+    def __init__(self, store: str, cap: int) -> None:
+        self.cap = cap
+        self.client: Any = redis.Redis.from_url(store, retry=Retry(NoBackoff(), 0))
+
+    def reserve(self, op: str, amount: int) -> bool:
+        check_amount(amount)
+        pipeline = self.client.pipeline(transaction=self.is_transaction)
+        spent, _ = pipeline.get("spent").incrby("spent", amount).execute()
+        if int(spent or 0) + amount <= self.cap:
+            return True
+        self.client.decrby("spent", amount)
+        return False
+
+    def exposure(self) -> int:
+        return int(self.client.get("spent") or 0)
+
+
+class PipelineWithoutMulti(Multi):
+    """Redis promises a pipeline its order, but not that no other client's command comes between."""
+
+    is_transaction = False

@@ -1,8 +1,9 @@
-"""Guards on the standard library's SQLite: two correct ones, then their faulty variants."""
+"""Guards on the standard library's SQLite: three correct ones, then their faulty variants."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import Any
 
 from amounts import check_amount
@@ -84,6 +85,41 @@ class Idempotent(Wallet):
 
     def release(self, op: str) -> None:
         self.settle(op, 0)
+
+
+class OnAThreadPool:
+    @staticmethod
+    def create(store: str, cap: int) -> None:
+        Wallet(store, cap).database.close()
+
+    def __init__(self, store: str, cap: int) -> None:
+        self.cap = cap
+        self.file = f"{store}/guard.db"
+        self.pool = ThreadPoolExecutor(max_workers=1)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self.file, timeout=60, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+            database.execute("COMMIT")
+
+    def add(self, amount: int) -> bool:
+        with self.transaction() as database:
+            update = "UPDATE wallet SET spent = spent + :amount WHERE spent + :amount <= :cap"
+            return database.execute(update, {"amount": amount, "cap": self.cap}).rowcount == 1
+
+    def read(self) -> int:
+        with self.transaction() as database:
+            return int(database.execute("SELECT spent FROM wallet").fetchall()[0][0])
+
+    def reserve(self, op: str, amount: int) -> bool:
+        check_amount(amount)
+        return self.pool.submit(self.add, amount).result()
+
+    def exposure(self) -> int:
+        return self.pool.submit(self.read).result()
 
 
 class CheckThenInsert(Idempotent):
