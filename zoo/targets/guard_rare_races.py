@@ -40,8 +40,6 @@ class ClosesItsLockTooEarly(LockBesideTheStore):
     def reserve(self, op: str, amount: int) -> bool:
         check_amount(amount)
         with self.locked():
-            # It signs first, so that a stall before its first write comes while it still has the lock.
-            os.pwrite(self.descriptor, digits(os.getpid()), WIDTH)
             spent = self.load() + amount
         if spent <= self.cap:
             self.save(spent)
