@@ -163,8 +163,8 @@ def plan(traits: Traits, settings: Settings) -> Plan:
                 seed = f"{settings.seed} {name} {first}"
                 workloads.append(Workload(name, partial(_search, scenario, first, seed)))
     covered = (
-        f"{len(table)} workloads: every schedule of 2 workers with {bound} preemptions and of 3 with"
-        f" {bound_for(3, bound)}, then seeded deeper samples"
+        f"{len(table)} workloads: every schedule of 2 workers with {bound} preemptions, and of 3 workers"
+        f" or of opens after a kill with {bound_for(3, bound)}, then seeded deeper samples"
     )
     too_shallow = f"--preemptions {bound} is below the default bound of {DEFAULT_PREEMPTIONS}."
     return Plan(

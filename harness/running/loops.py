@@ -55,7 +55,9 @@ class RetryLoop:
             is_loose = may_spin and len(self._steps) >= _MAX_STEPS
         if is_exact or is_loose:
             self.body, self._position, self._is_loose = self._steps[-period:], 0, not is_exact
-            self._retried.update(map(self._key, self.body))
+            for each in self.body:
+                each.repeats = is_exact
+                self._retried.add(self._key(each))
         return is_exact or is_loose
 
     def shift(self) -> None:

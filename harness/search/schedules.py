@@ -50,8 +50,11 @@ class _Search:
     ) -> None:
         self._exploration, self._scenario = exploration, scenario
         self._prunes, self._trusts_sqlite = prunes, trusts_sqlite
-        self._workers = len({call.worker for call in scenario.actions[scenario.raced].together})
-        self._bound = bound_for(self._workers, exploration.limits.preemptions)
+        raced = scenario.actions[scenario.raced].together
+        self._workers = len({call.worker for call in raced})
+        # Opens have many steps. After a kill, which has several places, they count as one more worker.
+        is_costly = any(call.call == "open" for call in raced) and any(call.fault for call in scenario.calls())
+        self._bound = bound_for(self._workers + is_costly, exploration.limits.preemptions)
         self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
 
     def run(self, first: str) -> None:
@@ -65,7 +68,9 @@ class _Search:
         may_prune = self._prunes and (self._workers == 2 or cost == self._bound)
         covered_to: dict[str, int] = {}  # by the task that takes over: an index of events
         for index, decision in enumerate(branch.decisions):
-            if index < branch.fixed or not decision.current or not is_switch_point(decision, branch.sqlite):
+            if index < branch.fixed or not decision.current:
+                continue
+            if self._prunes and not is_switch_point(decision, branch.sqlite):
                 continue
             for option, choices in _alternatives(branch.decisions, index):
                 if decision.event > covered_to.get(option, branch.covered_to):

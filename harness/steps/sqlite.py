@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from harness.steps.conflicts import conflict
 from harness.steps.step import CHANGES_DATA, ONLY_LOOKS, Step
 
-_PENDING = 2**30  # in the database, followed by the reserved byte and the shared range
+_PENDING, _RESERVED = 2**30, 2**30 + 1  # in the database, followed by the shared range
 _WRITER, _READERS = 120, range(123, 128)  # in the index of a write-ahead log
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
@@ -19,16 +19,21 @@ class SqliteFiles:
     def __init__(self, steps: Sequence[Step] = ()) -> None:
         locked = {_database(step.path) for step in steps if _is_sqlites_lock(step)}
         self._files = {path + side for path in locked for side in ("", "-wal", "-shm", "-journal")}
+        self._folders = set(map(os.path.dirname, locked)) - {step.path for step in steps if step.kind == "lock"}
         self.are_touched_by_others = any(self._is_foreign(step) for step in steps) if locked else False
+        self._under_write_lock = _under_write_lock([step for step in steps if step.path in self._files])
 
     def is_switch_point(self, step: Step) -> bool:
         """False within a transaction, between its begin, its write lock and its commit."""
-        if not self._is_own(step):
-            return True
+        if step.path in self._folders:  # it opens that only to sync it
+            return step.kind not in ("open", "sync", "close")
+        if not self._is_own(step):  # nobody else can change the file under a look at it
+            return not (step.kind == "stat" and step in self._under_write_lock)
         if step.kind not in ("lock", "unlock"):
-            return step.kind == "unlink"  # of the journal, which commits
+            return step.kind == "unlink" and step not in self._under_write_lock  # the target's own tidying up
         if step.path.endswith("-shm"):
-            return step.start == _WRITER or (step.kind == "lock" and step.start in _READERS)
+            begins = step.kind == "lock" and step.start in _READERS and not step.exclusive
+            return step.start == _WRITER or (begins and step not in self._under_write_lock)
         # It begins with the pending byte, climbs by exclusive locks, and ends by giving up all.
         return step.start == 0 if step.kind == "unlock" else step.exclusive or step.start == _PENDING
 
@@ -59,6 +64,21 @@ def _is_sqlites_lock(step: Step) -> bool:
     if step.kind != "lock" or not step.flags & os.O_NOFOLLOW:
         return False
     return step.start in (_WRITER, *_READERS) if step.path.endswith("-shm") else step.start == _PENDING
+
+
+def _under_write_lock(steps: list[Step]) -> set[Step]:
+    """A lock's result is not seen, so it counts as taken only once it is given up."""
+    inside: set[Step] = set()
+    since_lock: dict[tuple[object, str], list[Step]] = {}
+    for step in steps:
+        holder = (step.source, _database(step.path))
+        if step.exclusive and step.start in (_WRITER, _RESERVED):
+            since_lock[holder] = []
+        elif step.kind == "unlock" and step.start in (_WRITER, _PENDING, 0):
+            inside.update(since_lock.pop(holder, ()))
+        else:
+            since_lock.get(holder, []).append(step)
+    return inside
 
 
 def _database(path: str) -> str:

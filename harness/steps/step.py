@@ -37,6 +37,7 @@ class Step(Struct, gc=False, eq=False):
     blocking: Literal["", "flock", "fcntl", "server"] = ""  # where it waits, if another holds its lock
     seconds: float = 0.0  # for a sleep
     pipelined: bool = False  # a request that was sent without waiting for the reply before it
+    repeats: bool = False  # it turned out to be in the second round of a retry loop
     reply: int = 0  # a checksum, once the server has answered
 
     @property
