@@ -15,6 +15,7 @@ test: $(VENV)/.installed-dev servers
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/mypy zoo/targets
 	$(BIN)/mypy -m zoo.__main__

@@ -53,7 +53,9 @@ class _Search:
         raced = scenario.actions[scenario.raced].together
         self._workers = len({call.worker for call in raced})
         # Opens have many steps. After a kill, which has several places, they count as one more worker.
-        is_costly = any(call.call == "open" for call in raced) and any(call.fault for call in scenario.calls())
+        is_costly = any(call.call == "open" for call in raced) and any(
+            call.fault for call in scenario.calls()
+        )
         self._bound = bound_for(self._workers + is_costly, exploration.limits.preemptions)
         self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
 

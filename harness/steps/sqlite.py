@@ -19,7 +19,9 @@ class SqliteFiles:
     def __init__(self, steps: Sequence[Step] = ()) -> None:
         locked = {_database(step.path) for step in steps if _is_sqlites_lock(step)}
         self._files = {path + side for path in locked for side in ("", "-wal", "-shm", "-journal")}
-        self._folders = set(map(os.path.dirname, locked)) - {step.path for step in steps if step.kind == "lock"}
+        self._folders = set(map(os.path.dirname, locked)) - {
+            step.path for step in steps if step.kind == "lock"
+        }
         self.are_touched_by_others = any(self._is_foreign(step) for step in steps) if locked else False
         self._under_write_lock = _under_write_lock([step for step in steps if step.path in self._files])
 

@@ -1,4 +1,4 @@
-"""Imports an adapter and checks its shape. This runs in worker processes, never in the controller."""
+"""Imports an adapter and checks its shape. This runs in worker processes, never in the command."""
 
 import importlib
 import importlib.util

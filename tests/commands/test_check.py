@@ -58,7 +58,7 @@ def test_every_store_gives_the_golden_file_byte_for_byte(store, tmp_path):
 
 
 @pytest.mark.parametrize("ledger", ["Wal", "RollbackExtra", "AppendOnly"])
-def test_the_gate_finds_the_commit_points_of_a_ledger_without_a_hook(ledger, tmp_path):
+def test_the_harness_finds_the_commit_points_of_a_ledger_without_a_hook(ledger, tmp_path):
     ended = harness("check", zoo(f"ledgers.py:{ledger}"), cwd=tmp_path)
     assert (ended.returncode, ended.stdout.splitlines()[-1]) == (
         0,

@@ -8,7 +8,7 @@ from tests.cli import adapter, harness, verify, zoo
 
 TWO_RESERVES = ("--workload", "reserve/reserve over the cap")
 # Runs the command under a filter that refuses seccomp(), as a strict container does.
-WITHOUT_GATE = """
+WITHOUT_FILTER = """
 import errno, os, sys, pyseccomp
 rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
 rules.add_rule(pyseccomp.ERRNO(errno.EPERM), "seccomp")
@@ -110,11 +110,11 @@ def test_a_search_cut_short_is_inconclusive(option, tmp_path):
     assert option[0] in checks["race"]["reason"]
 
 
-def test_without_the_gate_its_checks_are_inconclusive_and_the_rest_run(tmp_path):
-    command = [sys.executable, "-c", WITHOUT_GATE]
+def test_without_the_filter_its_checks_are_inconclusive_and_the_rest_run(tmp_path):
+    command = [sys.executable, "-c", WITHOUT_FILTER]
     ended = harness("verify", "--only", "scenarios,race,crash,power,faults", cwd=tmp_path, command=command)
     assert ended.returncode == 3
-    assert ended.stdout.count("the system-call gate cannot run here") == 4
+    assert ended.stdout.count("the system-call filter cannot run here") == 4
     assert "PASS scenarios" in ended.stdout
     ended = harness("check", zoo("ledgers.py:Wal"), cwd=tmp_path, command=command)
     assert (ended.returncode, ended.stdout.count("INCONCLUSIVE"), ended.stdout.count("ok ")) == (3, 6, 6)

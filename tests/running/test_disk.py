@@ -1,23 +1,23 @@
 import os
 
 import pytest
-from harness.gate.access import Access
-from harness.gate.kernel import Notice
-from harness.running.disk import Disk
-from harness.running.storage import Storage
+
+from harness.steps.step import Step
+from harness.stores.disk import Disk
+from harness.stores.folders import Folders
 
 
 class Folder:
     """Makes changes as a worker would, and tells the disk model of each."""
 
     def __init__(self, root):
-        self.storage = Storage(str(root))
+        self.folders = Folders(str(root))
         self.path = root / "store"
         (self.path / "state").write_bytes(b"a" * 1024)
-        self.disk = Disk(self.storage)
+        self.disk = Disk(self.folders)
 
-    def did(self, action, name="."):
-        self.disk.after(Access(Notice(0, 0, 0, ()), action, name, inode=(self.path / name).stat().st_ino))
+    def did(self, kind, name="."):
+        self.disk.after(Step(None, None, kind, name, inode=(self.path / name).stat().st_ino))
 
     def write(self, name, content):
         if not (self.path / name).exists():
