@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from harness.errors import Inconclusive, Unmodelled
 from harness.history import Call, Snapshot, Violation
 from harness.judge import judge
-from harness.running.execution import Options
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.running.runner import Runner
 from harness.scenario.format import READER, Action, Fault, Result, Scenario
 from harness.scenario.golden import differences

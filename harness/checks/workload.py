@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from harness.errors import Inconclusive, Unmodelled, UsageError
 from harness.results import Verdict
-from harness.running.execution import Options
+from harness.running.record import Options
 from harness.running.runner import Runner
 from harness.scenario.format import MAX_AMOUNT, Action, Scenario
 from harness.search.counterexample import Counterexample, counterexample

@@ -4,6 +4,7 @@ import select
 from collections.abc import Callable
 from typing import Any
 
+from harness.running.record import Options
 from harness.steps.decoding import Layout
 from harness.steps.effects import Effects
 from harness.steps.files import FileSource
@@ -18,8 +19,9 @@ from harness.workers.pool import Pool, Worker
 class Client:
     """One worker and its handle."""
 
-    def __init__(self, name: str, worker: Worker, *, after_fault: bool) -> None:
-        self.name, self.worker, self.after_fault = name, worker, after_fault
+    def __init__(self, name: str, worker: Worker) -> None:
+        self.name, self.worker = name, worker
+        self.after_fault = False  # it was started after a kill, a fault or a power cut
         self.inbox = Inbox(worker.pid)
         self.alive = True
         self.opened = False
@@ -36,30 +38,29 @@ class Client:
 
 class Cluster:
     def __init__(
-        self, pool: Pool, poller: Poller, proxy: Proxy | None, layout: Layout, effects: Effects, clock: Clock
+        self,
+        pool: Pool,
+        poller: Poller,
+        proxy: Proxy | None,
+        layout: Layout,
+        effects: Effects,
+        clock: Clock,
+        options: Options,
     ) -> None:
         self.clients: dict[str, Client] = {}
+        self.poll = poller.poll  # takes in what the workers have sent or are about to do
         self._pool, self._poller, self._proxy = pool, poller, proxy
-        self._layout, self._effects, self._clock = layout, effects, clock
+        self._layout, self._effects, self._clock, self._options = layout, effects, clock, options
 
-    def start(
-        self,
-        name: str,
-        scope: Scope | None,
-        on_message: Callable[[Client], None],
-        *,
-        after_fault: bool,
-        inspected: bool,
-        traced: bool,
-    ) -> Client:
-        worker = self._pool.take(scope and program(scope), traced=traced)
-        client = self.clients[name] = Client(name, worker, after_fault=after_fault)
+    def start(self, name: str, scope: Scope | None, on_message: Callable[[Client], None]) -> Client:
+        worker = self._pool.take(scope and program(scope), traced=self._options.traced)
+        client = self.clients[name] = Client(name, worker)
         client.inbox.may_have_threads = scope != "all"
         self._effects.workers.add(worker.pid)
         self._poller.watch(worker.channel.fd, lambda _: on_message(client))
         if (fd := worker.listener_fd) is not None:
             files = FileSource(
-                fd, client.inbox, self._layout, self._effects, self._clock, reads_all=inspected
+                fd, client.inbox, self._layout, self._effects, self._clock, reads_all=self._options.inspected
             )
             # Without POLLIN it says that the last of the worker's processes has gone.
             self._poller.watch(
@@ -78,14 +79,9 @@ class Cluster:
             self._poller.unwatch(client.worker.listener_fd or -1)
             client.worker.kill()
         statuses = [client.worker.await_end() for client in clients]
-        for client in clients if self._proxy else ():
-            assert self._proxy
-            self._proxy.remove(client.inbox, waits=waits_for_server)
+        if self._proxy:
+            self._proxy.remove([client.inbox for client in clients], waits=waits_for_server)
         return statuses
-
-    def poll(self, timeout_s: float) -> bool:
-        """Take in what the workers have sent or are about to do. False if there was nothing."""
-        return self._poller.poll(timeout_s)
 
     def take_in_requests(self) -> None:
         if self._proxy:

@@ -10,23 +10,14 @@ from harness.errors import UsageError
 from harness.history import Snapshot, Status
 from harness.running.cluster import Client, Cluster
 from harness.running.preconditions import Preconditions
-from harness.running.record import Event, Run
+from harness.running.record import Event, Options, Run
 from harness.running.requests import to_request
 from harness.scenario.format import Action
 from harness.steps.filter import Scope
 from harness.steps.step import ON_SERVER, Step
-from harness.stores import Store
+from harness.stores import Store, Unsynced
 from harness.targets.spec import TargetSpec, Traits
 from harness.workers.shared_page import SharedPage
-
-
-class Options(NamedTuple):
-    exact: bool = False  # no copied store, and no skipped recovery time
-    inspected: bool = False  # look for unmodelled effects in every call, not only in scheduled ones
-    traced: bool = False  # note the source line of each step
-    surveyed: Action | None = None  # a call whose possible power cuts are listed, and not made
-    seed: str | None = None  # for the choices that the schedule leaves open
-    not_before: float = 0.0  # in Unix seconds: where the virtual clock starts, if that lies ahead
 
 
 class Target(NamedTuple):
@@ -45,22 +36,18 @@ class Execution:
         self.call_timeout_s = target.call_timeout_s
         self.timeout_s = target.call_timeout_s + self.traits.recovery_s
         self.recovers_at = 0.0  # on the virtual clock: until then the target may refuse or raise
+        self.unsynced: Unsynced | None = None  # while that is needed, it has to see every step
         self.barrier = page.barrier
         self.is_command = bool(target.spec.command)
-        self._target, self._cluster, self._page = target, cluster, page
+        self._target, self.cluster, self._page = target, cluster, page
         self._preconditions = Preconditions(self.traits, run.history.calls)
         self._is_wiped = False
         self._ticks = 0
 
     def start_client(self, name: str, scope: Scope | None) -> Client:
-        return self._cluster.start(
-            name,
-            scope,
-            self._on_message,
-            after_fault=self.recovers_at > 0,
-            inspected=self.options.inspected,
-            traced=self.options.traced,
-        )
+        client = self.cluster.start(name, scope, self._on_message)
+        client.after_fault = self.recovers_at > 0
+        return client
 
     def begin(self, client: Client, action: Action, *, at_barrier: bool = False, method: str = "") -> bool:
         """False if the client may not make that call."""
@@ -83,9 +70,6 @@ class Execution:
         )
         return True
 
-    def poll(self, timeout_s: float) -> bool:
-        return self._cluster.poll(timeout_s)
-
     def wait_until(self, is_done: Callable[[], bool]) -> None:
         """If the workers do not get there in time, every running call has hung."""
         deadline = time.monotonic() + self.timeout_s
@@ -93,7 +77,7 @@ class Execution:
             if (left_s := deadline - time.monotonic()) <= 0:
                 self.give_up()
                 return
-            self.poll(left_s)
+            self.cluster.poll(left_s)
 
     def accept_answer(self, client: Client) -> None:
         """A worker may answer without waiting for its last request. Its call ends when that is let go."""
@@ -102,7 +86,8 @@ class Execution:
             if status == "returned":
                 self._finish(client, status, _typed(result))
             else:
-                self._finish(client, status, error=self.store.without_password(result))
+                password = self.store.password
+                self._finish(client, status, error=result.replace(password, "***") if password else result)
 
     def take_back_answer(self, client: Client) -> None:
         """Treat the worker's last call as still running, to kill it in the moment before it returns."""
@@ -112,7 +97,7 @@ class Execution:
 
     def kill(self, *clients: Client, status: Status = "killed", why: str = "") -> None:
         held = [next(iter(client.inbox.steps), None) for client in clients]
-        for client, step, exit_code in zip(clients, held, self._cluster.kill(*clients), strict=True):
+        for client, step, exit_code in zip(clients, held, self.cluster.kill(*clients), strict=True):
             if why:
                 self.log(client, why, step)
             if client.busy:
@@ -141,6 +126,13 @@ class Execution:
         client.faulted = self.run.history.calls[client.call].faulted = True
         self.log(client, fault.replace("_", " "), step)
         self.start_recovery()
+        if self.unsynced:
+            self.unsynced.record(step, failed=True)
+
+    def track_unsynced(self, *, on: bool) -> None:
+        if self.unsynced:
+            self.unsynced.close()
+        self.unsynced = self.store.sync() if on else None
 
     def start_recovery(self) -> None:
         self.recovers_at = self.clock.now() + self.traits.recovery_s
@@ -157,7 +149,7 @@ class Execution:
         match message := client.worker.channel.receive():
             case ("returned" | "raised", _):
                 client.answer = message
-                self._cluster.take_in_requests()
+                self.cluster.take_in_requests()
                 self.accept_answer(client)
             case ("waiting", seen):
                 client.is_paused = True

@@ -36,7 +36,7 @@ def run_for(execution: Execution, tasks: list[Task], seconds: float) -> bool:
         is_finished = not [task for task in tasks if task.busy or task.begin()]
         if is_finished or time.monotonic() > until:
             break
-        execution.poll(until - time.monotonic())
+        execution.cluster.poll(until - time.monotonic())
     for task in tasks:
         task.client.inbox.is_holding = True
     return is_finished

@@ -20,7 +20,6 @@ class Interpreter:
             call.worker for each in scenario.actions if each.is_scheduled for call in each.calls
         }
         self._cuts_left = sum(call.fault.kind == "power_cut" for call in scenario.calls() if call.fault)
-        self._tracks_writes = False  # so the store has to see every step
 
     def create(self) -> bool:
         """Run `create` in a process of its own. It shows in the history only if it fails."""
@@ -94,14 +93,14 @@ class Interpreter:
         first_call = len(run.history.calls)
         faults = {call.fault.kind for call in action.calls if call.fault}
         fails_disk = not store.is_server and not faults.isdisjoint(store.faults)
-        if not self._tracks_writes and (fails_disk or (self._cuts_left and action.call != "open")):
-            self._tracks_writes = True
-            store.sync()
+        is_set_up = action.call == "open" and "power_cut" not in faults  # which counts as durable
+        if not execution.unsynced and (fails_disk or (self._cuts_left and not is_set_up)):
+            execution.track_unsynced(on=True)
         tasks = [Task(execution, self._client(name), calls) for name, calls in by_worker.items()]
         # After a fault a call may wait for a dead worker's lock to go stale, which the scheduler can skip.
         if (
             action.is_scheduled
-            or self._tracks_writes
+            or execution.unsynced
             or (run.faults_injected and execution.may_skip_recovery())
         ):
             chooser = Chooser(to_choices(action.schedule or []), execution.options.seed)
@@ -111,9 +110,10 @@ class Interpreter:
         self._cuts_left -= "power_cut" in faults
         if fails_disk:
             self._evict_unwritten_data()
-        self._tracks_writes &= self._cuts_left > 0
-        for task in tasks if not self._tracks_writes else ():  # otherwise a helper thread's steps count too
-            task.client.inbox.release_all()
+        if not self._cuts_left:  # otherwise a helper thread's later steps count too
+            execution.track_unsynced(on=False)
+            for task in tasks:
+                task.client.inbox.release_all()
         if not any(self._is_excused(call) for call in run.history.calls[first_call:]):
             return False
         self._wait_out_recovery()
@@ -121,10 +121,11 @@ class Interpreter:
 
     def _evict_unwritten_data(self) -> None:
         """A call that answers although its sync failed has promised what the disk does not hold."""
-        execution, run = self._execution, self._run
-        if (names := execution.store.unwritten()) and run.history.calls[-1].status == "returned":
+        execution, run, unsynced = self._execution, self._run, self._execution.unsynced
+        if unsynced and (names := unsynced.unwritten()) and run.history.calls[-1].status == "returned":
             execution.kill_all("the data that failed to sync leaves the cache")
-            execution.store.evict()
+            unsynced.evict()
+            execution.track_unsynced(on=False)
             run.notes = [f"the sync of {name} failed, and the call answered all the same" for name in names]
 
     def _is_excused(self, call: Call) -> bool:
@@ -141,4 +142,4 @@ class Interpreter:
             clock.skipped_s += max(execution.recovers_at - clock.now(), 0)
             self._run.took_shortcut = True
         while (left_s := execution.recovers_at - clock.now()) > 0:
-            execution.poll(left_s)
+            execution.cluster.poll(left_s)

@@ -12,20 +12,21 @@ STALL_S = 6.0  # real time: a little over the commonest timeout
 
 def interrupt(execution: Execution, task: Task, *, at_end: bool) -> bool:
     """Kill the worker or cut the power, if the call's fault is due."""
-    fault, run = task.fault, execution.run
+    fault, run, unsynced = task.fault, execution.run, execution.unsynced
     if not fault or fault.kind not in ("kill", "power_cut") or not task.client.alive:
         return False
-    if fault.kind == "power_cut" and execution.options.surveyed is task.action:
-        for survivors, result in execution.store.power_cuts():
+    if unsynced and fault.kind == "power_cut" and execution.options.surveyed is task.action:
+        for survivors, result in unsynced.power_cuts():
             run.power_cuts.setdefault((at_end, result), (None if at_end else task.steps_made, survivors))
         task.fault = None if at_end else fault
         return False
     if not at_end and fault.at != task.steps_made:
         return False
     run.faults_injected += 1
-    if fault.kind == "power_cut":
+    if unsynced and fault.kind == "power_cut":
         execution.kill_all("power cut")
-        run.notes = execution.store.cut_power(fault.keep)
+        run.notes = unsynced.cut_power(fault.keep)
+        execution.track_unsynced(on=False)
         execution.start_recovery()
     else:
         if at_end:

@@ -26,7 +26,7 @@ class RetryLoop:
         return bool(self.body) and self._key(step) == self._key(self.body[self._position])
 
     def is_progress(self, step: Step) -> bool:
-        """Whether no loop of the call has made that step, so that two loops never wake each other for ever."""
+        """Whether no loop of the call has made that step. So two loops cannot wake each other for ever."""
         return self._key(step) not in self._retried
 
     def record(self, step: Step) -> None:

@@ -1,6 +1,7 @@
 """Everything that one run leaves behind."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -10,6 +11,15 @@ from harness.steps.effects import Effects
 from harness.steps.step import Step
 
 ROUTINE = ("begin", "step", "wait", "resume", "end")
+
+
+class Options(NamedTuple):
+    exact: bool = False  # no copied store, and no skipped recovery time
+    inspected: bool = False  # look for unmodelled effects in every call, not only in scheduled ones
+    traced: bool = False  # note the source line of each step
+    surveyed: Action | None = None  # a call whose possible power cuts are listed, and not made
+    seed: str | None = None  # for the choices that the schedule leaves open
+    not_before: float = 0.0  # in Unix seconds: where the virtual clock starts, if that lies ahead
 
 
 class Event(Struct, gc=False):

@@ -8,9 +8,9 @@ from functools import cached_property
 from harness.errors import Inconclusive
 from harness.history import History
 from harness.running.cluster import Cluster
-from harness.running.execution import Execution, Options, Target
+from harness.running.execution import Execution, Target
 from harness.running.interpreter import Interpreter
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.scenario.format import Scenario
 from harness.steps import filter as filters
 from harness.steps.decoding import Layout
@@ -33,7 +33,6 @@ class Runner:
         self._poller = Poller()
         self._page = SharedPage(os.path.join(scratch, "page"))
         self._folders = Folders(os.path.join(scratch, "storage"))
-        self._directory = DirectoryStore(self._folders, self._poller, call_timeout_s)
         self._pools: dict[tuple[bool, bool], Pool] = {}
         self._created: dict[int, Image] = {}  # by cap
 
@@ -44,17 +43,15 @@ class Runner:
     @cached_property
     def store(self) -> Store:
         """The target's. A server starts when it is first asked for."""
-        kind = STORES[self.traits.store]
         timeout_s = self._call_timeout_s + self.traits.recovery_s
-        return self._directory if kind is DirectoryStore else kind(self._folders, self._poller, timeout_s)
+        return STORES[self.traits.store](self._folders, self._poller, timeout_s)
 
     def run(self, scenario: Scenario, options: Options = USUAL) -> Run:
         watched = scenario.is_scheduled or options.inspected
-        location = self._directory.renew(watched=watched)
+        self._folders.renew(same_path=watched)
         pool = self._pool(scenario)
-        store = self._directory if scenario.control else self.store
-        if store is not self._directory:
-            location = store.renew(watched=watched)
+        store = DirectoryStore(self._folders, self._poller, 0) if scenario.control else self.store
+        location = store.renew(watched=watched)
         if (no_filter := watched and filters.why_unavailable()) and not store.is_server:
             raise Inconclusive(f"the system-call filter cannot run here ({no_filter}). {filters.MEND}")
         pool.begin_run(scenario.processes)
@@ -65,11 +62,10 @@ class Runner:
         proxy = store.proxy if watched else None
         named = tuple(f"{path}/" for path in (folders.store, folders.current, folders.temporary))
         layout = Layout(f"{folders.root}/", named, proxy.port if proxy else None)
-        cluster = Cluster(pool, self._poller, proxy, layout, run.effects, clock)
+        cluster = Cluster(pool, self._poller, proxy, layout, run.effects, clock, options)
         target = Target(self.spec, traits, location, self._call_timeout_s)
-        interpreter = Interpreter(
-            Execution(run, target, options, cluster, store, self._page), can_filter=watched and not no_filter
-        )
+        execution = Execution(run, target, options, cluster, store, self._page)
+        interpreter = Interpreter(execution, can_filter=watched and not no_filter)
         try:
             may_copy = watched and not (options.exact or store.is_server or scenario.control)
             if "create" not in traits.calls or self._create(run, interpreter, may_copy=may_copy):
@@ -78,6 +74,8 @@ class Runner:
         except Exception:  # not a stop signal: that ends the whole job, without asking the fork servers
             cluster.close()
             raise
+        finally:
+            execution.track_unsynced(on=False)
         run.ended_at = clock.now()
         cluster.close()
         return run

@@ -175,7 +175,7 @@ class Scheduler:
         holders = [task for task in self._tasks if task.next_step]
         if not holders:
             busy = [task for task in self._tasks if task.busy]
-            self._execution.poll(SILENCE_S / 10)
+            self._execution.cluster.poll(SILENCE_S / 10)
             for task in busy:
                 if task.next_step or not task.busy:
                     task.settle()

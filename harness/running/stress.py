@@ -87,4 +87,4 @@ def run_stress(execution: Execution, stress: Stress) -> None:
             execution.kill(killed.client, why="killed")
             tasks[tasks.index(killed)] = agent(killed.name, killed.action)
         else:
-            execution.poll(deadline - time.monotonic())
+            execution.cluster.poll(deadline - time.monotonic())

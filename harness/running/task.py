@@ -111,7 +111,6 @@ class Task:
         self.loop.record(step)
         self.made.append(step)
         self._last_thread = step.thread
-        execution.store.before(step)
         if fault and fault.at == self.steps_made and can_fail(step, fault.kind):
             self._failing, self._failures_left = fault.kind, _FAILURES.get(fault.kind, 1)
             execution.run.faults_injected += 1
@@ -119,7 +118,6 @@ class Task:
         if self._failing and self._failures_left and self.busy and can_fail(step, self._failing):
             self._failures_left -= 1
             execution.note_failure(self.client, self._failing, step)
-            execution.store.after(step, failed=True)
             step.source.fail(step, self._failing)
         else:
             self._unfinished = step
@@ -131,13 +129,13 @@ class Task:
         execution.accept_answer(self.client)
         started, look_s = time.monotonic(), _FIRST_LOOK_S
         while self.busy and not inbox.steps:
-            if not execution.poll(look_s):
+            if not execution.cluster.poll(look_s):
                 look_s = min(2 * look_s, _LONGEST_LOOK_S)
             waited_s = time.monotonic() - started
             is_silent = waited_s > silence_s and self.busy and not inbox.steps
             # It may be asleep in a step, or after an answer, that has just come.
             if is_silent and (
-                waited_s > execution.timeout_s or (self._is_at_rest() and not execution.poll(0))
+                waited_s > execution.timeout_s or (self._is_at_rest() and not execution.cluster.poll(0))
             ):
                 return
         if inbox.may_have_threads and self.client.worker.listener_fd is not None:
@@ -148,7 +146,7 @@ class Task:
         deadline = time.monotonic() + _RESTLESS_S
         while self.client.alive and time.monotonic() < deadline:
             at_rest = self._is_at_rest()
-            if not self._execution.poll(0):
+            if not self._execution.cluster.poll(0):
                 if at_rest:
                     return
                 os.sched_yield()
@@ -157,7 +155,8 @@ class Task:
         step, self._unfinished = self._unfinished, None
         if step:
             step.source.finish(step)
-            self._execution.store.after(step, failed=False)
+            if self._execution.unsynced:
+                self._execution.unsynced.record(step)
 
     def _is_at_rest(self) -> bool:
         return probes.at_rest(self._inbox.threads, [step.thread for step in self._inbox.steps])

@@ -8,8 +8,7 @@ from harness.errors import Inconclusive
 from harness.history import History, Violation
 from harness.judge import judge
 from harness.results import Finding
-from harness.running.execution import Options
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.running.runner import Runner
 from harness.scenario.format import READER, Action, Scenario
 from harness.scenario.schedule import KEEP_TRYING

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from harness.errors import Inconclusive
 from harness.history import Violation, ViolationKind
 from harness.judge import judge
-from harness.running.execution import Options
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.running.runner import USUAL, Runner
 from harness.scenario.format import Scenario
 from harness.search.hours import hour_changed
@@ -85,7 +84,7 @@ class Exploration:
             return self.observe(scenario, options._replace(not_before=run.ended_at))
         if self._confirms and run.took_shortcut and violation.kind not in self.failures:
             exact = self._run(scenario, options._replace(exact=True))
-            # If it does not come back with the shortcut either, it is the target's own, and a matter of chance.
+            # If it does not come back with the shortcut either, it is the target's own, and up to chance.
             if exact[1] or self._run(scenario, options)[1]:
                 return exact
         if violation.kind == "bad_input" and not run.history.calls[violation.call or 0].bad_amount:

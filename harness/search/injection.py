@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from harness.running.execution import Options
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.scenario.format import Action, Fault, Scenario
 from harness.scenario.schedule import to_turns
 from harness.search.exploration import Exploration

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from harness.history import Violation
-from harness.running.execution import Options
-from harness.running.record import Run
+from harness.running.record import Options, Run
 from harness.running.runner import USUAL, Runner
 from harness.scenario.format import Scenario
 from harness.search.exploration import DEFAULT_PREEMPTIONS, Enough, Exploration, Limits

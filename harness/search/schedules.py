@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.running.execution import Options
-from harness.running.record import Decision, Run
+from harness.running.record import Decision, Options, Run
 from harness.scenario.format import Scenario
 from harness.scenario.schedule import KEEP_TRYING
 from harness.search.exploration import Exploration

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -27,17 +28,13 @@ def shrink(runner: Runner, scenario: Scenario, kind: ViolationKind) -> Scenario:
         shrunk = False
         for edits in (_fewer_actions, _fewer_calls, _fewer_workers, _fewer_switches):
             position = 0  # an edit that failed is not tried again until a later round
-            while tries < MAX_TRIES and (candidate := _nth(edits(scenario), position)):
+            while tries < MAX_TRIES and (candidate := next(islice(edits(scenario), position, None), None)):
                 tries += 1
                 smaller = _failing_form(runner, candidate, kind, deadline, search=edits is _fewer_calls)
                 scenario, shrunk, position = (
                     (smaller, True, position) if smaller else (scenario, shrunk, position + 1)
                 )
     return scenario
-
-
-def _nth(candidates: Iterator[Scenario], position: int) -> Scenario | None:
-    return next((candidate for n, candidate in enumerate(candidates) if n == position), None)
 
 
 def _failing_form(

@@ -1,4 +1,4 @@
-"""A private PostgreSQL server. `Server` in base.py says what each method promises."""
+"""A private PostgreSQL server. `Server` says what each method promises."""
 
 import secrets
 import signal
@@ -9,8 +9,9 @@ import psutil
 import psycopg
 
 from harness.errors import Inconclusive
-from harness.servers.postgresql_cluster import ADMIN, DATABASE, TARGET, create_cluster, password_verifier
-from harness.servers.supervisor_client import HOST, Supervisor, free_port
+from harness.servers import postgresql_cluster as cluster
+from harness.servers.postgresql_cluster import ADMIN, DATABASE, TARGET, password_verifier
+from harness.servers.server import HOST, Server
 from harness.servers.waiting import TIMEOUT_S, wait_until
 
 # Every reset leaves dead catalog rows and WAL behind, which slow down new sessions and restarts.
@@ -44,18 +45,31 @@ IS_BLOCKED = "SELECT cardinality(pg_blocking_pids(%(pid)s) || pg_safe_snapshot_b
 IDLE_WAITS = {"Activity", "Client", "IPC", "Lock", "Timeout"}
 
 
-class PostgreSQL:
-    def __init__(self, supervisor: Supervisor) -> None:
-        self.port = free_port()
-        self._supervisor = supervisor
+class PostgreSQL(Server):
+    stop_signal = signal.SIGQUIT  # only then does it give its shared memory back
+
+    def __init__(self) -> None:
+        self._programs = cluster.find_programs()
         self._admin_password = secrets.token_hex(16)
         self._paused: dict[int, psutil.Process] = {}
         self._resets = 0
+        super().__init__(cluster.unprivileged_owner(self._programs))
+
+    def _set_up(self) -> None:
         password = secrets.token_hex(16)
         verifier = password_verifier(password)
         self._url = f"postgresql://{TARGET}:{password}@{HOST}:{self.port}/{DATABASE}?sslmode=disable"
         self._reset = EMPTY_DATABASE + RESTORE_SETTINGS.format(verifier=verifier)
-        self._command = create_cluster(supervisor, self.port, self._admin_password)
+        password_file = self._write("password", password_verifier(self._admin_password))
+        initdb = [
+            str(self._programs / "initdb"),
+            "--pgdata=data",
+            f"--username={ADMIN}",
+            f"--pwfile={password_file}",
+        ]
+        self._run([*initdb, *cluster.INITDB_OPTIONS], serves=False)
+        self._write("data/postgresql.conf", f"port = {self.port}\n{cluster.SETTINGS}")
+        self._write("data/pg_hba.conf", f"host {DATABASE} {ADMIN},{TARGET} {HOST}/32 password\n")
         self._serve()
         self._ask(
             f"CREATE ROLE {TARGET} LOGIN PASSWORD '{verifier}'; ALTER DATABASE {DATABASE} OWNER TO {TARGET}"
@@ -84,7 +98,7 @@ class PostgreSQL:
         self.pause(wait_until(lambda: self._ask(find_wal_writer), "PostgreSQL's WAL writer to start"))
 
     def crash(self) -> None:
-        self._supervisor.kill()
+        self._kill()
         self._paused.clear()
         self._admin.close()
         self._serve()
@@ -108,7 +122,11 @@ class PostgreSQL:
                 process.resume()
 
     def close(self) -> None:
-        self._supervisor.close()
+        for pid in list(self._paused):
+            self.resume(pid)
+        if hasattr(self, "_admin"):
+            self._admin.close()
+        super().close()
 
     def _stop_if_resting(self, pid: int) -> bool:
         """Stop one of our server's processes, unless it may hold a lock that would halt the whole server."""
@@ -125,7 +143,7 @@ class PostgreSQL:
         return False
 
     def _serve(self) -> None:
-        self._supervisor.serve(self._command, stop_signal=signal.SIGQUIT)
+        self._run([str(self._programs / "postgres"), "-D", str(self.folder / "data")], serves=True)
         try:
             # Spelt out in full, because libpq fills any gap from the PG* environment variables.
             self._admin = psycopg.connect(
@@ -145,7 +163,6 @@ class PostgreSQL:
             )
         except psycopg.Error as error:
             raise Inconclusive(f"The private PostgreSQL server cannot be reached: {error}") from error
-        self._supervisor.on_close = self._admin.close
 
     def _ask(self, query: str, **parameters: int) -> Any:
         """Run SQL as the superuser and give the first value of its result, or None."""

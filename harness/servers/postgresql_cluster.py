@@ -1,4 +1,4 @@
-"""Find PostgreSQL's programs and lay out a new cluster for them."""
+"""Find PostgreSQL's programs, and say how a new cluster is set up."""
 
 import base64
 import hashlib
@@ -13,13 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import Inconclusive
-from harness.servers.supervisor_client import HOST, Supervisor, open_to_others
+from harness.servers.server import HOST, open_to_others
 from harness.servers.waiting import TIMEOUT_S
 
 ADMIN = "harness"
 TARGET = "target"
 DATABASE = "postgres"
 DEBIAN_VERSIONS = Path("/usr/lib/postgresql")
+INITDB_OPTIONS = ["--auth=password", "--encoding=UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"]
 
 SETTINGS = f"""
 listen_addresses = '{HOST}'
@@ -84,18 +85,3 @@ def password_verifier(password: str) -> str:
     server_key = hmac.digest(salted, b"Server Key", "sha256")
     encoded = (base64.b64encode(part).decode() for part in (salt, stored_key, server_key))
     return "SCRAM-SHA-256$1:{}${}:{}".format(*encoded)
-
-
-def create_cluster(supervisor: Supervisor, port: int, admin_password: str) -> list[str]:
-    """Make the cluster in the supervisor's folder, and give the command that serves it."""
-    programs = find_programs()
-    supervisor.make_folder(unprivileged_owner(programs))
-    data = f"--pgdata={supervisor.folder / 'data'}"
-    password_file = supervisor.write("password", password_verifier(admin_password))
-    options = ["--auth=password", "--encoding=UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"]
-    supervisor.run(
-        [str(programs / "initdb"), data, f"--username={ADMIN}", f"--pwfile={password_file}", *options]
-    )
-    supervisor.write("data/postgresql.conf", f"port = {port}\n{SETTINGS}")
-    supervisor.write("data/pg_hba.conf", f"host {DATABASE} {ADMIN},{TARGET} {HOST}/32 password\n")
-    return [str(programs / "postgres"), "-D", str(supervisor.folder / "data")]

@@ -1,8 +1,7 @@
-"""A private Redis server. `Server` in base.py says what each method promises."""
+"""A private Redis server. `Server` says what each method promises."""
 
 import secrets
 import shutil
-import signal
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from harness.errors import Inconclusive
-from harness.servers.supervisor_client import HOST, Supervisor, free_port
+from harness.servers.server import HOST, Server
 from harness.servers.waiting import TIMEOUT_S
 
 ADMIN = "harness"
@@ -31,16 +30,16 @@ lua-time-limit 2000
 FORBIDDEN = "-acl -shutdown -replicaof -slaveof -failover -migrate -module -debug"
 
 
-class Redis:
-    def __init__(self, supervisor: Supervisor) -> None:
+class Redis(Server):
+    """It writes its log before it replies, and serves its waiters in order, so nothing needs pausing."""
+
+    def _set_up(self) -> None:
         program = shutil.which("redis-server")
         if program is None:
             raise Inconclusive(
                 "Redis is not installed. Run `apt-get install redis-server` or `brew install redis`, "
                 "or put redis-server on PATH."
             )
-        self.port = free_port()
-        self._supervisor = supervisor
         password, admin_password = secrets.token_hex(16), secrets.token_hex(16)
         self._url = f"redis://:{password}@{HOST}:{self.port}/0"
         self._config = (
@@ -58,9 +57,7 @@ class Redis:
             socket_timeout=TIMEOUT_S,
             retry=Retry(NoBackoff(), 0),
         )
-        supervisor.on_close = self._admin.close
-        supervisor.make_folder()
-        self._command = [program, str(supervisor.folder / "redis.conf")]
+        self._command = [program, str(self.folder / "redis.conf")]
         self._serve(empty=True)
         self._settings = self._ask("CONFIG GET", "*")
 
@@ -71,7 +68,7 @@ class Redis:
                 self.wipe()
                 return self._url
         # The target changed a setting or left a script running. A new server undoes anything.
-        self._supervisor.kill()
+        self._kill()
         self._serve(empty=True)
         return self._url
 
@@ -81,11 +78,8 @@ class Redis:
         if self._ask("FUNCTION LIST"):
             self._ask("FUNCTION FLUSH")
 
-    def hold_background_writes(self) -> None:
-        """Redis writes its log before it replies: nothing waits in the background."""
-
     def crash(self) -> None:
-        self._supervisor.kill()
+        self._kill()
         self._serve(empty=False)
 
     def session(self, client_port: int) -> int | None:
@@ -97,23 +91,13 @@ class Redis:
     def is_blocked(self, session: int) -> bool:
         return any("b" in client["flags"] for client in self._ask("CLIENT LIST", "ID", session))
 
-    def pause(self, session: int) -> None:
-        """Redis serves its waiters in order, so they cannot race."""
-
-    def resume(self, session: int) -> None:
-        """Nothing was paused."""
-
-    def close(self) -> None:
-        self._supervisor.close()
-
     def _serve(self, empty: bool) -> None:
         self._admin.connection_pool.disconnect()
         if empty:
-            shutil.rmtree(self._supervisor.folder / "data", ignore_errors=True)
-            (self._supervisor.folder / "data").mkdir()
-            self._supervisor.write("redis.conf", self._config)
-        # Redis has nothing outside its folder to give back.
-        self._supervisor.serve(self._command, stop_signal=signal.SIGKILL)
+            shutil.rmtree(self.folder / "data", ignore_errors=True)
+            (self.folder / "data").mkdir()
+            self._write("redis.conf", self._config)
+        self._run(self._command, serves=True)
 
     def _ask(self, *command: str | int) -> Any:
         try:

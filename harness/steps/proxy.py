@@ -34,10 +34,12 @@ class Proxy:
     def add(self, inbox: Inbox) -> None:
         self._connections[inbox] = []
 
-    def remove(self, inbox: Inbox, *, waits: bool) -> None:
-        """Its worker is dead. With `waits`, the server is done with its sessions when this returns."""
+    def remove(self, inboxes: list[Inbox], *, waits: bool) -> None:
+        """Their workers are dead. With `waits`, the server is done with their sessions when this returns."""
+        for inbox in inboxes:
+            inbox.is_holding = True  # what a worker had only begun to send is lost
         self.catch_up()
-        for connection in self._connections.pop(inbox):
+        for connection in [each for inbox in inboxes for each in self._connections.pop(inbox)]:
             connection.close(waits=waits)
 
     def catch_up(self) -> None:

@@ -1,8 +1,7 @@
 """What every kind of store offers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from harness.scenario.format import FaultKind, Survivors
 from harness.steps.poller import Poller
@@ -11,42 +10,15 @@ from harness.steps.step import Step
 from harness.stores.folders import Folders
 
 
-class Store(ABC):
-    faults: ClassVar[tuple[FaultKind, ...]]  # how its steps can fail
-    power_cut_means: ClassVar[str]
-    # A server has a clock of its own, can lose its data, is slow to restart, cannot be copied, and needs
-    # no system-call filter.
-    is_server: ClassVar[bool]
-    proxy: Proxy | None = None
+class Unsynced(Protocol):
+    """Follows a store's steps, to know what of it a power cut could take."""
 
-    def __init__(self, folders: Folders, poller: Poller, timeout_s: float) -> None:
-        self.folders = folders
+    def record(self, step: Step, *, failed: bool = False) -> None:
+        """Call when a step is over."""
 
-    @abstractmethod
-    def renew(self, *, watched: bool) -> str:
-        """Empty it for a new run, and give the target's `store`. Steps are seen only if it is `watched`."""
-
-    @abstractmethod
-    def wipe(self) -> None:
-        """Lose all data under live handles."""
-
-    @abstractmethod
-    def sync(self) -> None:
-        """Make all so far durable, and from now on keep track of what is not."""
-
-    @abstractmethod
-    def before(self, step: Step) -> None:
-        """Call for every step after `sync`."""
-
-    @abstractmethod
-    def after(self, step: Step, *, failed: bool) -> None:
-        """Call when the step is over."""
-
-    @abstractmethod
     def power_cuts(self) -> Iterator[tuple[Survivors, int]]:
         """What could survive a cut now, each with a key that is equal for equal results."""
 
-    @abstractmethod
     def cut_power(self, keep: Survivors) -> list[str]:
         """Call when the workers are dead. Gives notes on what was lost."""
 
@@ -54,11 +26,33 @@ class Store(ABC):
         """The files with data that a failed sync has left in the cache only."""
         return []
 
-    def evict(self) -> None:  # noqa: B027
+    def evict(self) -> None:
         """Drop that data."""
+        return
 
-    def without_password(self, text: str) -> str:
-        return text
+    def close(self) -> None:
+        return
 
-    @abstractmethod
-    def close(self) -> None: ...
+
+class Store(Protocol):
+    faults: ClassVar[tuple[FaultKind, ...]]  # how its steps can fail
+    power_cut_means: ClassVar[str]
+    # A server has a clock of its own, can lose its data, is slow to restart, cannot be copied, and needs
+    # no system-call filter.
+    is_server: ClassVar[bool]
+    proxy: Proxy | None = None
+    password: str = ""
+
+    def __init__(self, folders: Folders, poller: Poller, timeout_s: float) -> None: ...
+
+    def renew(self, *, watched: bool) -> str:
+        """Empty it for a new run, and give the target's `store`. Steps are seen only if it is `watched`."""
+
+    def wipe(self) -> None:
+        """Lose all data under live handles."""
+
+    def sync(self) -> Unsynced:
+        """Make all so far durable."""
+
+    def close(self) -> None:
+        return

@@ -49,10 +49,10 @@ class Disk:
         while self._pinned:
             os.close(self._pinned.pop())
 
-    def before(self, step: Step) -> None:
-        pass
-
-    def after(self, step: Step) -> None:
+    def record(self, step: Step, *, failed: bool = False) -> None:
+        if failed:
+            self._failed_inodes |= {step.inode} if step.kind == "sync" else set()
+            return
         if step.kind in CHANGES_NAMES:
             old, self._entries = self._entries, self._scan()
             changed = {
@@ -71,20 +71,16 @@ class Disk:
         if step.kind == "sync" or (step.flags & os.O_DSYNC and step.kind == "write"):
             self._sync(step.inode)
 
-    def fail(self, step: Step) -> None:
-        if step.kind == "sync":
-            self._failed_inodes.add(step.inode)
-
     def unwritten(self) -> list[str]:
         """The kernel gives up on data that it failed to write, so it is gone once the cache lets go of it."""
         return list(dict.fromkeys(write.name for write in self._writes if write.inode in self._failed_inodes))
 
-    def evicted(self) -> Image:
+    def evict(self) -> None:
         self._writes = [write for write in self._writes if write.inode not in self._failed_inodes]
-        return self.image(Survivors(len(self._namings), len(self._writes)))
+        self._folders.restore(self.image(Survivors(len(self._namings), len(self._writes))))
 
-    def outcomes(self) -> Iterator[tuple[Survivors, Image]]:
-        """What may survive a cut now, the simplest to explain first."""
+    def power_cuts(self) -> Iterator[tuple[Survivors, int]]:
+        """The simplest to explain come first."""
         names, writes = len(self._namings), len(self._writes)
         recent = range(max(writes - _LATEST_WRITES, 0), writes)
         choices = [Survivors(names, 0), Survivors(0, writes), Survivors(0, 0), Survivors(names, writes)]
@@ -93,7 +89,7 @@ class Disk:
             choices += [Survivors(kept_names, kept, end) for kept in recent for end in ("head", "tail")]
             choices += [Survivors(kept_names, writes, without=lost) for lost in recent]
         for survivors in dict.fromkeys(choices):
-            yield survivors, self.image(survivors)
+            yield survivors, hash(tuple((path, node.content) for path, node in self.image(survivors).items()))
 
     def image(self, keep: Survivors) -> Image:
         entries = dict(self._durable_entries)
@@ -111,7 +107,8 @@ class Disk:
                         folders.append((f"{path}{name}/", inode))
         return image
 
-    def missing_syncs(self, keep: Survivors) -> list[str]:
+    def cut_power(self, keep: Survivors) -> list[str]:
+        self._folders.restore(self.image(keep))
         lost = [write for n, write in enumerate(self._writes) if n >= keep.writes or n == keep.without]
         how = "was torn" if keep.torn else "was lost"
         notes = [

@@ -29,13 +29,12 @@ class Folders:
         self._runs = 0
         self.restore({})
 
-    def renew(self, *, same_path: bool) -> str:
+    def renew(self, *, same_path: bool) -> None:
         """A copy is sure to work only at the path where it was made. A new path keeps apart the runs of a
         target that names something elsewhere after its store."""
         self._runs += 1
         self.store = f"{self.root}/store{'' if same_path else f'-{self._runs}'}"
         self.restore({})
-        return self.store
 
     def walk(self) -> Iterator[tuple[str, str, os.stat_result]]:
         """The image path, the real path and the status of everything, parents first."""

@@ -12,8 +12,25 @@ from harness.steps.step import Step
 from harness.steps.wire import Wire
 from harness.steps.wire_postgresql import PostgresqlWire
 from harness.steps.wire_redis import RedisWire
-from harness.stores.base import Store
+from harness.stores.base import Store, Unsynced
 from harness.stores.folders import Folders
+
+
+class _InMemory(Unsynced):
+    """What a server has not written is lost when it is killed."""
+
+    def __init__(self, server: servers.Server, advice: str) -> None:
+        self._server, self._advice, self._requests = server, advice, 0
+
+    def record(self, step: Step, *, failed: bool = False) -> None:
+        self._requests += step.kind == "send"
+
+    def power_cuts(self) -> Iterator[tuple[Survivors, int]]:
+        yield Survivors(), self._requests
+
+    def cut_power(self, keep: Survivors) -> list[str]:
+        self._server.crash()
+        return [f"the server was killed and restarted; {self._advice}"]
 
 
 class ServerStore(Store):
@@ -26,38 +43,20 @@ class ServerStore(Store):
     proxy: Proxy
 
     def __init__(self, folders: Folders, poller: Poller, timeout_s: float) -> None:
-        super().__init__(folders, poller, timeout_s)
         self._server = servers.start(self.kind)
         self.proxy = Proxy(self._server, type(self).wire, poller, timeout_s)
-        self._password = ""
-        self._requests = 0
 
     def renew(self, *, watched: bool) -> str:
         url = self._server.fresh_url()
-        self._password = urlsplit(url).password or ""
+        self.password = urlsplit(url).password or ""
         return url.replace(f":{self._server.port}/", f":{self.proxy.port}/") if watched else url
 
     def wipe(self) -> None:
         self._server.wipe()
 
-    def sync(self) -> None:
+    def sync(self) -> Unsynced:
         self._server.hold_background_writes()
-
-    def before(self, step: Step) -> None:
-        pass
-
-    def after(self, step: Step, *, failed: bool) -> None:
-        self._requests += step.kind == "send"
-
-    def power_cuts(self) -> Iterator[tuple[Survivors, int]]:
-        yield Survivors(), self._requests
-
-    def cut_power(self, keep: Survivors) -> list[str]:
-        self._server.crash()
-        return [f"the server was killed and restarted; {self.advice}"]
-
-    def without_password(self, text: str) -> str:
-        return text.replace(self._password, "***") if self._password else text
+        return _InMemory(self._server, self.advice)
 
     def close(self) -> None:
         self._server.close()

@@ -44,10 +44,15 @@ def adopt_orphans(on_stop: Callable[[], object]) -> None:
     """Adopt orphaned descendants, and call `on_stop` on a stop signal or when the parent dies."""
     if sys.platform == "linux":
         libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        libc().prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    end_with_parent(signal.SIGTERM)
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: on_stop())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
+def end_with_parent(number: int) -> None:
+    if sys.platform == "linux":
+        libc().prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
 
 
 def ignore_stop_signals() -> None:
@@ -78,3 +83,16 @@ def kill_descendants() -> None:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(survivors, timeout=0.01)
+
+
+def kill_tree(child: int) -> None:
+    """Stop a child of ours and its descendants before killing any, so that none sees another die and tidies up."""
+    import psutil
+
+    (root := psutil.Process(child)).suspend()
+    descendants = root.children(recursive=True)
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for process in (*descendants, root):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+    psutil.wait_procs(descendants, timeout=KILL_TIMEOUT_S)

@@ -17,7 +17,7 @@ class Folder:
         self.disk = Disk(self.folders)
 
     def did(self, kind, name="."):
-        self.disk.after(Step(None, None, kind, name, inode=(self.path / name).stat().st_ino))
+        self.disk.record(Step(None, None, kind, name, inode=(self.path / name).stat().st_ino))
 
     def write(self, name, content):
         if not (self.path / name).exists():
@@ -31,7 +31,7 @@ class Folder:
         self.did("rename", new)
 
     def possible(self, name="state"):
-        nodes = [image.get(f"store/{name}") for _, image in self.disk.outcomes()]
+        nodes = [self.disk.image(keep).get(f"store/{name}") for keep, _ in self.disk.power_cuts()]
         return {node and node.content for node in nodes}
 
 
