@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 # scripts/install-servers.sh puts programs here when Debian's packages are not to be had.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: check test lint zoo zoo-seeds zoo-replays soak examples bench servers
+.PHONY: check test verify lint zoo zoo-seeds zoo-replays soak examples bench servers
 
 check: $(VENV)/.installed  ## the twelve scenarios against the reference ledger
 	$(BIN)/budget-harness check
 
 test: $(VENV)/.installed-dev servers
 	$(BIN)/pytest -n auto --dist worksteal
+
+verify: $(VENV)/.installed-dev servers  ## no false alarm: the reference ledger, and the zoo's correct members
+	for store in sqlite postgresql redis; do $(BIN)/budget-harness verify $$store || exit; done
+	$(BIN)/python -m zoo --correct
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,8 +1,10 @@
 """Print the zoo's members against the checks. The exit status is 1 if any verdict is a surprise."""
 
 import argparse
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +23,7 @@ def argument_parser() -> argparse.ArgumentParser:
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--must-fail", action="store_true", help="only the checks that must fail a member")
     scope.add_argument("--listed", action="store_true", help="only the checks whose verdict zoo.toml fixes")
+    scope.add_argument("--correct", action="store_true", help="only the correct members, at one preemption")
     parser.add_argument("--seeds", type=int, default=0, metavar="N", help="seeds 1 to N, not the default one")
     parser.add_argument("--replays", type=int, default=0, metavar="N", help="replay counterexamples N times")
     parser.add_argument("--out", type=Path, metavar="DIR", help="keep the reports and counterexamples here")
@@ -28,21 +31,27 @@ def argument_parser() -> argparse.ArgumentParser:
 
 
 def chosen_checks(member: Member, options: argparse.Namespace) -> list[str]:
+    if options.correct and not member.is_correct:
+        return []
     if options.must_fail:
         return list(member.fails)
     return member.listed_checks if options.listed and not member.is_correct else list(CHECKS)
 
 
-def print_row(name: str, cells: list[str], name_width: int) -> None:
-    print(name.ljust(name_width), *(cell.ljust(CELL_WIDTH) for cell in cells), flush=True)
+def row(name: str, cells: list[str], name_width: int) -> str:
+    return " ".join([name.ljust(name_width), *(cell.ljust(CELL_WIDTH) for cell in cells)])
 
 
-def show(member: Member, options: argparse.Namespace, out: Path, name_width: int) -> int:
-    """Print the member's row and its surprises, and count them. Seeds that disagree share a cell."""
+def lines_for(options: argparse.Namespace, out: Path, name_width: int, member: Member) -> list[str]:
+    """The member's row, and then its surprises. Seeds that disagree share a cell."""
     seeds: list[int | None] = list(range(1, options.seeds + 1)) or [None]
     checks = chosen_checks(member, options)
     folder = out / member.name.replace(":", "-")
-    tour = partial(visit_faults, member) if options.must_fail else partial(visit, member, checks)
+    tour = (
+        partial(visit_faults, member)
+        if options.must_fail
+        else partial(visit, member, checks, shallow=options.correct)
+    )
     visits = {
         seed: tour(folder / str(seed or ""), seed, options.replays if seed == seeds[0] else 0)
         for seed in seeds
@@ -51,11 +60,12 @@ def show(member: Member, options: argparse.Namespace, out: Path, name_width: int
         "/".join(sorted({CELLS[each.verdicts[check]] for each in visits.values() if check in each.verdicts}))
         for check in CHECKS
     ]
-    print_row(member.name, [cell or "." for cell in cells], name_width)
-    for seed, each in visits.items():
-        for surprise in each.surprises:
-            print(f"  SURPRISE{f' with seed {seed}' if seed else ''}: {surprise}", flush=True)
-    return sum(len(each.surprises) for each in visits.values())
+    surprises = [
+        f"  SURPRISE{f' with seed {seed}' if seed else ''}: {surprise}"
+        for seed, each in visits.items()
+        for surprise in each.surprises
+    ]
+    return [row(member.name, [cell or "." for cell in cells], name_width), *surprises]
 
 
 def main() -> int:
@@ -69,10 +79,15 @@ def main() -> int:
     if not members:
         parser.error(f"that leaves no member to run: {options.members} lists them")
     name_width = max(len(member.name) for member in members)
-    print_row("", list(CHECKS), name_width)
+    print(row("", list(CHECKS), name_width))
+    surprises = 0
     with tempfile.TemporaryDirectory(prefix="zoo-") as scratch:
         out = (options.out or Path(scratch)).absolute()
-        surprises = sum(show(member, options, out, name_width) for member in members)
+        # One more than the cores, since some members mostly wait.
+        with ThreadPoolExecutor((os.cpu_count() or 1) + 1) as pool:
+            for lines in pool.map(partial(lines_for, options, out, name_width), members):
+                print(*lines, sep="\n", flush=True)
+                surprises += len(lines) - 1
     print(f"\nMembers: {len(members)}. Surprises: {surprises}.")
     return 1 if surprises else 0
 

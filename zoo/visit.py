@@ -42,14 +42,26 @@ def visit_faults(member: Member, out: Path, seed: int | None = None, replays: in
     return seen
 
 
-def visit(member: Member, checks: list[str], out: Path, seed: int | None = None, replays: int = 0) -> Visit:
-    """Verify the member, then replay the first counterexample of each check that must fail it."""
+def visit(
+    member: Member,
+    checks: list[str],
+    out: Path,
+    seed: int | None = None,
+    replays: int = 0,
+    *,
+    shallow: bool = False,
+) -> Visit:
+    """Verify the member, then replay the first counterexample of each check that must fail it.
+
+    `shallow` races with one preemption. That is inconclusive as a whole, so each workload has to pass.
+    """
     if member.options:  # they may name a workload that the other checks lack
         checks = [check for check in checks if check in member.listed_checks]
     out.mkdir(parents=True, exist_ok=True)
     report_file = out / "report.json"
     report_file.unlink(missing_ok=True)
-    options = ["--only", ",".join(checks), "--json", str(report_file), "--out", str(out)]
+    options = ["--only", ",".join(checks), "--json", str(report_file), "--out", str(out), "--jobs", "1"]
+    options += ["--preemptions", "1"] if shallow else []
     options += [] if seed is None else ["--seed", str(seed)]
     options += ["--fail-fast"] if len(checks) == 1 and checks[0] in member.fails else []
     run = harness(member, "verify", *member.arguments, *member.options, *options)
@@ -63,6 +75,8 @@ def visit(member: Member, checks: list[str], out: Path, seed: int | None = None,
         seen.surprises.append(f"exit status {run.returncode} with the verdict {report.verdict}")
     for check in checks:
         result = report.checks[check]
+        if shallow and "--preemptions 1" in result.reason and set(result.workloads.values()) == {"pass"}:
+            result.verdict = "pass"
         seen.verdicts[check] = result.verdict
         if surprise := member.surprise(check, result):
             seen.surprises.append(surprise)

@@ -1,16 +1,16 @@
 """Private database servers, which the harness starts, kills and removes itself."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from harness.errors import Inconclusive
-from harness.servers.server import HOST, Server
 
-__all__ = ["HOST", "Server", "start"]
+if TYPE_CHECKING:  # its imports would make every fork slower, also for a target that has no server
+    from harness.servers.server import Server
 
 DRIVER_PACKAGES = {"postgresql": "psycopg[binary]", "redis": "redis"}
 
 
-def start(kind: Literal["postgresql", "redis"]) -> Server:
+def start(kind: Literal["postgresql", "redis"]) -> "Server":
     """Start a server and wait for it. It lasts until `close`, or until this process ends."""
     try:
         if kind == "postgresql":

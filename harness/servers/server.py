@@ -28,6 +28,7 @@ STOP_TIMEOUT_S = 5
 class Server(ABC):
     """A method raises `Inconclusive` if the server fails or does not answer in time."""
 
+    host = HOST
     stop_signal = signal.SIGKILL
 
     def __init__(self, owner: tuple[int, int] | None = None) -> None:
@@ -92,7 +93,7 @@ class Server(ABC):
         return path
 
     def _run(self, argv: list[str], *, serves: bool) -> None:
-        """Wait for a program's end or, if it `serves`, for its log to say so: a stranger's port is never tried."""
+        """Wait for its end or, if it `serves`, for its log to say so. A stranger's port is never tried."""
         user, group = self._owner or (None, None)
         log = self.folder / "log"
         kept = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}  # not PGDATA

@@ -7,13 +7,16 @@ import struct
 import time
 import zlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from harness.errors import Inconclusive
 from harness.scenario.format import FaultKind
-from harness.servers import HOST, Server
 from harness.steps.poller import Poller
 from harness.steps.step import Inbox, Step
 from harness.steps.wire import Request, Wire
+
+if TYPE_CHECKING:
+    from harness.servers.server import Server
 
 _FIRST_LOOK_S = 0.001
 _LONGEST_LOOK_S = 0.05
@@ -23,9 +26,9 @@ _READ_BYTES = 2**18
 
 
 class Proxy:
-    def __init__(self, server: Server, wire: Callable[[], Wire], poller: Poller, timeout_s: float) -> None:
+    def __init__(self, server: "Server", wire: Callable[[], Wire], poller: Poller, timeout_s: float) -> None:
         self._server, self._wire, self._poller, self._timeout_s = server, wire, poller, timeout_s
-        self._listener = socket.create_server((HOST, 0))
+        self._listener = socket.create_server((server.host, 0))
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
         self._connections: dict[Inbox, list[Connection]] = {}
@@ -76,7 +79,7 @@ class Connection:
         self,
         client: socket.socket,
         inbox: Inbox,
-        server: Server,
+        server: "Server",
         wire: Wire,
         poller: Poller,
         timeout_s: float,
@@ -115,7 +118,9 @@ class Connection:
     def release(self, step: Step, *, skip_sleep: bool = False) -> None:
         self._is_held, self._checksum = False, 0
         if step.kind == "connect":
-            self._upstream = _prepared(socket.create_connection((HOST, self._server.port)), self._timeout_s)
+            self._upstream = _prepared(
+                socket.create_connection((self._server.host, self._server.port)), self._timeout_s
+            )
         assert self._upstream
         self._poller.watch(self._upstream.fileno(), self._read_server)
         least_s = _DEADLOCK_CHECK_S if self.is_blocked(step) else 0

@@ -19,8 +19,8 @@ from harness.stores.folders import Folders
 class _InMemory(Unsynced):
     """What a server has not written is lost when it is killed."""
 
-    def __init__(self, server: servers.Server, advice: str) -> None:
-        self._server, self._advice, self._requests = server, advice, 0
+    def __init__(self, crash: Callable[[], None], advice: str) -> None:
+        self._crash, self._advice, self._requests = crash, advice, 0
 
     def record(self, step: Step, *, failed: bool = False) -> None:
         self._requests += step.kind == "send"
@@ -29,7 +29,7 @@ class _InMemory(Unsynced):
         yield Survivors(), self._requests
 
     def cut_power(self, keep: Survivors) -> list[str]:
-        self._server.crash()
+        self._crash()
         return [f"the server was killed and restarted; {self._advice}"]
 
 
@@ -56,7 +56,7 @@ class ServerStore(Store):
 
     def sync(self) -> Unsynced:
         self._server.hold_background_writes()
-        return _InMemory(self._server, self.advice)
+        return _InMemory(self._server.crash, self.advice)
 
     def close(self) -> None:
         self._server.close()

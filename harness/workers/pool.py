@@ -78,7 +78,6 @@ class Pool:
         self._own_interpreters = own_interpreters
         self._taken = 0
         self._servers = [first := ForkServer(plan, own_interpreter=own_interpreters)]
-        import_all(["psutil"])  # for the clean-up at the end, while there is nothing else to do
         self._plan = first.await_import()
         assert self._plan.traits
         self.traits = self._plan.traits

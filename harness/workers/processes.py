@@ -86,7 +86,7 @@ def kill_descendants() -> None:
 
 
 def kill_tree(child: int) -> None:
-    """Stop a child of ours and its descendants before killing any, so that none sees another die and tidies up."""
+    """Stop a child and its descendants before killing any, so that none sees another die and tidies up."""
     import psutil
 
     (root := psutil.Process(child)).suspend()

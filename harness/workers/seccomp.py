@@ -34,8 +34,9 @@ class Notice(Struct, gc=False):
 
 def install(program: bytes) -> int:
     """Filter this process, its threads and its future children. Gives the listener's descriptor."""
-    code = ctypes.create_string_buffer(program, len(program))
-    header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    header = struct.pack(
+        "HP", len(program) // 8, ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
+    )
     libc().prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     listener = int(libc().syscall(NUMBERS[os.uname().machine], _SET_MODE_FILTER, _FILTER_FLAGS, header))
     if listener < 0:

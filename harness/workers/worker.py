@@ -11,7 +11,6 @@ from harness.targets.answers import plain_answer, plain_error
 from harness.targets.spec import Traits
 from harness.workers import seccomp
 from harness.workers.channel import WORKER_FD, Channel
-from harness.workers.lines import publish_lines
 from harness.workers.processes import STOP_SIGNALS
 from harness.workers.shared_page import SharedPage
 
@@ -50,6 +49,8 @@ class WorkerProcess:
     def _start(self, folder: str, program: bytes | None, traced_folder: str | None) -> None:
         os.chdir(folder)  # anew, since an earlier run may have removed it
         if traced_folder is not None:
+            from harness.workers.lines import publish_lines  # `threading` makes every fork slower
+
             self.page.write_line(self.index, "")
             publish_lines(lambda line: self.page.write_line(self.index, line), traced_folder)
         if program:

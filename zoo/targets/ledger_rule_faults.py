@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from ledger_rules import NO_CALL, Arguments, Call, Refusals
-from ledgers import WalWithHook as Correct
+from ledgers import AppendOnly as Correct
 
 # reserve
 
