@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install whichever of PostgreSQL, Redis, Node and Chromium the tests lack. No service is started or changed.
+# Install whichever of PostgreSQL, PgBouncer, Redis, Node and Chromium the tests lack. No service is started or changed.
 set -eu
 
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
@@ -22,6 +22,7 @@ has_redis() {
 find_missing() {
     missing=""
     has_postgresql || missing="$missing postgresql"
+    has pgbouncer || missing="$missing pgbouncer"
     has_redis || missing="$missing redis"
     has node || missing="$missing node"
     has chromium || missing="$missing chromium"
@@ -36,14 +37,17 @@ apt_install() {
         apt-get install -y -qq --no-install-recommends --no-upgrade -o DPkg::Lock::Timeout=120 "$@" >/dev/null
 }
 
-# Debian's server package would create a cluster and enable a service. Unpacking it does neither.
-unpack_postgresql() {
-    server=$(apt-cache depends postgresql | sed -n 's/^ *Depends: \(postgresql-[0-9]*\)$/\1/p')
-    libraries=$(apt-cache depends "$server" | sed -n 's/^ *Depends: \(lib.*\|tzdata\)$/\1/p')
+# Debian's server packages would enable a service. Unpacking one does not.
+unpack() {
+    libraries=$(apt-cache depends "$1" | sed -n 's/^ *Depends: \(lib.*\|tzdata\)$/\1/p')
     # shellcheck disable=SC2086  # one word per package
     apt_install $libraries || return
     mkdir -p "$tools/bin" "$tools/debian"
-    (cd "$tools/debian" && apt-get download -qq "$server" && dpkg-deb -x "$server"_*.deb . && rm "$server"_*.deb) || return
+    (cd "$tools/debian" && apt-get download -qq "$1" && dpkg-deb -x "$1"_*.deb . && rm "$1"_*.deb)
+}
+
+unpack_postgresql() {
+    unpack "$(apt-cache depends postgresql | sed -n 's/^ *Depends: \(postgresql-[0-9]*\)$/\1/p')" || return
     ln -sf "$tools"/debian/usr/lib/postgresql/*/bin/initdb "$tools/bin/initdb"
 }
 
@@ -52,6 +56,7 @@ install_from_debian() {
     for program in $missing; do
         case $program in
             postgresql) unpack_postgresql ;;
+            pgbouncer) unpack pgbouncer && ln -sf "$tools/debian/usr/sbin/pgbouncer" "$tools/bin/pgbouncer" ;;
             redis) apt_install redis-tools ;;
             node) apt_install nodejs ;;
             chromium) apt_install chromium ;;
@@ -64,6 +69,7 @@ install_from_conda_forge() {
     for program in $missing; do
         case $program in
             postgresql) packages="$packages postgresql" ;;
+            pgbouncer) packages="$packages pgbouncer" ;;
             redis) packages="$packages redis-server" ;;
             node) packages="$packages nodejs" ;;
         esac
@@ -73,7 +79,7 @@ install_from_conda_forge() {
     # shellcheck disable=SC2086  # one word per package
     micromamba $action -y -q -p "$tools/conda" --override-channels -c conda-forge $packages || return
     mkdir -p "$tools/bin"
-    for program in initdb redis-server node; do
+    for program in initdb pgbouncer redis-server node; do
         [ ! -x "$tools/conda/bin/$program" ] || ln -sf "$tools/conda/bin/$program" "$tools/bin/$program"
     done
 }
