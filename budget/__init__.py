@@ -15,6 +15,7 @@ from budget.ledger import Ledger
 from budget.records import Outcome
 
 if TYPE_CHECKING:
+    from budget.guard.block import guarded
     from budget.guard.breaker import FailureBreaker
     from budget.guard.call import guarded_call, guarded_call_async
     from budget.guard.errors import (
@@ -55,6 +56,7 @@ __all__ = [
     "TermsMismatch",
     "UnknownFormat",
     "UnsafeServer",
+    "guarded",
     "guarded_call",
     "guarded_call_async",
 ]
@@ -64,6 +66,6 @@ def __getattr__(name: str) -> object:
     """Load the guard on first use: it needs asyncio, which takes longer to import than all the rest."""
     if name not in __all__:
         raise AttributeError(f"module 'budget' has no attribute {name!r}")
-    from budget.guard import breaker, call, errors
+    from budget.guard import block, breaker, call, errors
 
-    return next(getattr(module, name) for module in (errors, breaker, call) if hasattr(module, name))
+    return next(getattr(module, name) for module in (errors, breaker, block, call) if hasattr(module, name))

@@ -1,68 +1,40 @@
-"""`guarded_call` in its plain and async forms."""
+"""`guarded_call` in its plain and async forms: a `guarded` block around one function."""
 
-import asyncio
-import dis
 import inspect
-import sys
-from collections.abc import Awaitable, Callable, Mapping
-from types import FrameType
-from typing import Any, NotRequired, TypedDict, TypeVar, Unpack, cast
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from typing import Any, TypeVar, Unpack, cast
 
-from budget.guard.attempt import Attempt
-from budget.guard.breaker import FailureBreaker
+from budget.guard import functions, threads
+from budget.guard.attempt import Attempt, Terms
+from budget.guard.block import GuardedCall
 from budget.ledger import Ledger
 
 Result = TypeVar("Result")
 FinalBill = tuple[int, str] | None
-
-_AWAIT = bytes([dis.opmap["GET_AWAITABLE"]])
-
-
-class Terms(TypedDict):
-    op: str
-    tool: str
-    arguments: Mapping[str, str]
-    maximum: int
-    quote: str
-    quote_expires_at: NotRequired[float | None]
-    breaker: NotRequired[FailureBreaker | None]
-    not_sent: NotRequired[Callable[[Exception], bool] | None]
+BillOf = Callable[[Result], FinalBill | Awaitable[FinalBill]]
 
 
 def guarded_call(
-    ledger: Ledger,
-    send: Callable[[], Result],
-    *,
-    bill: Callable[[Any], FinalBill | Awaitable[FinalBill]] | None = None,
-    **terms: Unpack[Terms],
+    ledger: Ledger, send: Callable[[], Result], *, bill: BillOf[Any] | None = None, **terms: Unpack[Terms]
 ) -> Result:
     """Reserve `maximum`, claim `op`, call `send` once, and record `bill(result)`: (charged, evidence).
 
-    A refusal raises a `Refused` before `send` runs. If `send` raises, the maximum stays held, unless the
-    request provably never left. If `send` is async, await what this returns.
+    A refusal raises a `Refused` before `send` runs. If `send` raises, the maximum stays held, unless it
+    raises `NotSent`. If `send` gives an awaitable, await what this returns.
     """
-    if _is_async(send) or _awaits_its_call(sys._getframe().f_back):
-        return cast(Result, guarded_call_async(ledger, cast(Any, send), bill=bill, **terms))
     _require_functions(send, bill)
+    if functions.is_async(send) or (functions.is_async(bill) and threads.in_event_loop()):
+        return cast(Result, guarded_call_async(ledger, cast(Any, send), bill=bill, **terms))
     attempt = Attempt(ledger, **terms)
-    attempt.reserve()
-    attempt.claim()
-    try:
+    with ExitStack() as block:
+        call = block.enter_context(GuardedCall(attempt))
         result = send()
-    except BaseException as error:
-        attempt.count_failure()
-        if isinstance(error, Exception):
-            attempt.refund_if_never_left(error)
-        raise
-    if inspect.isawaitable(result):  # a lambda around an async function: the request is yet to happen
-        return cast(Result, _send_and_record(attempt, lambda: result, bill))
-    attempt.count_success()
-    if bill is not None:
-        try:
-            final = bill(result)
-        except Exception as error:
-            raise attempt.not_recorded(result, None, repr(error)) from error
-        attempt.record(result, cast(FinalBill, final))
+        if inspect.isawaitable(result):  # a lambda around an async function: the block ends after that
+            block.pop_all()
+            return cast(Result, _finish(attempt, call, lambda: result, bill))
+        with _billing(attempt, result, bill) as final:
+            attempt.bill(threads.wait_for(final) if inspect.isawaitable(final) else final)
     return result
 
 
@@ -70,64 +42,46 @@ async def guarded_call_async(
     ledger: Ledger,
     send: Callable[[], Awaitable[Result]],
     *,
-    bill: Callable[[Result], FinalBill | Awaitable[FinalBill]] | None = None,
+    bill: BillOf[Result] | None = None,
     **terms: Unpack[Terms],
 ) -> Result:
     """`guarded_call` for any `send` that returns an awaitable. The ledger's steps run in threads."""
     _require_functions(send, bill)
     attempt = Attempt(ledger, **terms)
-    await asyncio.to_thread(attempt.reserve)
-    await asyncio.to_thread(attempt.claim)
-    return await _send_and_record(attempt, send, bill)
+    return await _finish(attempt, await GuardedCall(attempt).__aenter__(), send, bill)
 
 
-async def _send_and_record(
-    attempt: Attempt,
-    send: Callable[[], Awaitable[Result]],
-    bill: Callable[[Result], FinalBill | Awaitable[FinalBill]] | None,
+async def _finish(
+    attempt: Attempt, call: GuardedCall, send: Callable[[], Awaitable[Result]], bill: BillOf[Result] | None
 ) -> Result:
-    try:
+    """The rest of a block that has been entered."""
+    async with AsyncExitStack() as block:
+        block.push_async_exit(call)
         pending = send()
         result = await pending if inspect.isawaitable(pending) else pending
-    except BaseException as error:  # a timeout from outside arrives as a cancellation
-        attempt.count_failure()
-        if isinstance(error, Exception):
-            await _to_the_end(attempt.refund_if_never_left, error)
-        raise
-    attempt.count_success()
-    if bill is not None:
-        try:
-            given = bill(result)
-            final = await given if inspect.isawaitable(given) else given
-        except Exception as error:
-            raise attempt.not_recorded(result, None, repr(error)) from error
-        await _to_the_end(attempt.record, result, final)
+        with _billing(attempt, result, bill) as final:
+            attempt.bill(await final if inspect.isawaitable(final) else final)
     return result
 
 
-async def _to_the_end(step: Callable[..., None], *arguments: object) -> None:
-    """Run a step in a thread, even if the task is cancelled while the step is still queued."""
-    await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, step, *arguments))
-
-
-def _is_async(send: object) -> bool:
-    return inspect.iscoroutinefunction(send) or inspect.iscoroutinefunction(type(send).__call__)
-
-
-def _awaits_its_call(caller: FrameType | None) -> bool:
-    """Whether the caller wrote `await guarded_call(...)`.
-
-    Nothing else tells an async lambda from a plain one without calling it, and that needs the claim first.
-    If an interpreter's bytecode hides the answer, the call is as safe but reserves on the loop's thread.
-    """
-    if caller is None:
-        return False
-    later_opcodes = caller.f_code.co_code[caller.f_lasti + 2 :: 2].lstrip(b"\0")  # 0 is an inline cache
-    return later_opcodes[:1] == _AWAIT
+@contextmanager
+def _billing(attempt: Attempt, result: Result, bill: BillOf[Result] | None) -> Iterator[object]:
+    """Give what `bill` returns. Whatever goes wrong with it, the error carries the result."""
+    attempt.succeed(result)
+    if bill is not None and functions.is_lazy(result):
+        raise attempt.not_recorded(None, f"its result is lazy and has not run yet: {functions.USE_GUARDED}")
+    try:
+        yield None if bill is None else bill(result)
+    except Exception as error:
+        raise attempt.not_recorded(None, repr(error)) from error
 
 
 def _require_functions(send: object, bill: object) -> None:
-    if not callable(send):
-        raise TypeError("send must be a function that makes the request, not the request's result")
-    if bill is not None and not callable(bill):
+    if not functions.takes(send, 0):
+        raise TypeError("send must be a function without arguments that makes the request, not its result")
+    if functions.is_generator(send):
+        raise TypeError(
+            f"send is a generator function, which sends after it returns: {functions.USE_GUARDED}"
+        )
+    if bill is not None and (not functions.takes(bill, 1) or functions.is_generator(bill)):
         raise TypeError("bill must be a function from the result to (charged, evidence)")

@@ -1,10 +1,10 @@
-"""What `guarded_call` raises, and the one exception that it listens for."""
+"""What `guarded` and `guarded_call` raise, and the one exception that they listen for."""
 
 from typing import Any
 
 
 class NotSent(Exception):
-    """Raise this from `send` when the request provably never left. The hold is given back."""
+    """Raise this from `send` or a block when the request provably never left. The hold is given back."""
 
 
 class GuardError(Exception):
@@ -19,7 +19,7 @@ class GuardError(Exception):
 
 
 class Refused(GuardError):
-    """`send` was not called."""
+    """`send` was not called, or the block did not run."""
 
 
 class BreakerTripped(Refused):

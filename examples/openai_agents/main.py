@@ -1,4 +1,4 @@
-"""Several agents, one budget, a timeout, a late bill and a breach. It needs no key and no network."""
+"""Several agents, one budget, a timeout, a stream, a late bill and a breach. It needs no key or network."""
 
 import csv
 import multiprocessing
@@ -50,20 +50,25 @@ def story(path: Path, ledger: Ledger, provider: StubProvider) -> None:
         operator("calls", path, "--state", "unknown")
     show_books(ledger, provider)
 
-    print("2. Three agents in three processes spend until the budget refuses them.")
+    print("2. An answer is streamed. Its maximum is held until the last chunk brings the bill.")
+    for text in agent.stream("draft", "hello"):
+        print(f"  {text!r} arrives at an exposure of {ledger.exposure()}")
+    show_books(ledger, provider)
+
+    print("3. Three agents in three processes spend until the budget refuses them.")
     with ProcessPoolExecutor(len(AGENTS), multiprocessing.get_context("spawn")) as pool:
         for job in [pool.submit(work_until_refused, name, path, provider.url) for name in AGENTS]:
             print(" ", job.result())
     show_books(ledger, provider)
 
-    print("3. The provider's bills arrive. The late one releases what the timeout held too much.")
+    print("4. The provider's bills arrive. The late one releases what the timeout held too much.")
     bills = path.with_name("bills.csv")
     with bills.open("w", newline="") as file:
         csv.writer(file).writerows([("op", "charged", "evidence"), *provider.books])
     operator("reconcile-file", path, bills)
     show_books(ledger, provider)
 
-    print("4. The provider ignores the token limit. The true charge is recorded, and the ledger freezes.")
+    print("5. The provider ignores the token limit. The true charge is recorded, and the ledger freezes.")
     operator("set-cap", path, "300", "--reason", "second batch")
     try:
         agent.ask("summary", "greedy")

@@ -40,19 +40,23 @@ class Handler(BaseHTTPRequestHandler):
         if prompt == "slow":
             self.server.closing.wait(timeout=60)
             return
-        completion = {
-            "id": invoice,
-            "object": "chat.completion",
-            "created": 0,
-            "model": request["model"],
-            "choices": [
-                {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "ok"}}
-            ],
-            "usage": {"prompt_tokens": 0, "completion_tokens": tokens, "total_tokens": tokens},
-        }
-        body = json.dumps(completion).encode()
+        head = {"id": invoice, "created": 0, "model": request["model"]}
+        usage = {"prompt_tokens": 0, "completion_tokens": tokens, "total_tokens": tokens}
+        if request.get("stream"):
+            parts = [{"choices": [{"index": 0, "delta": {"content": letter}}]} for letter in "ok"]
+            if request.get("stream_options", {}).get("include_usage"):
+                parts.append({"choices": [], "usage": usage})
+            events = [json.dumps({**head, "object": "chat.completion.chunk", **part}) for part in parts]
+            self.answer("text/event-stream", "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]))
+        else:
+            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "ok"}}
+            completion = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+            self.answer("application/json", json.dumps(completion))
+
+    def answer(self, content_type: str, text: str) -> None:
+        body = text.encode()
         self.send_response(200)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -40,8 +40,9 @@ def test_the_openai_example_tells_its_story_within_the_cap():
     command = [sys.executable, ROOT / "examples" / "openai_agents" / "main.py"]
     output = subprocess.check_output(command, text=True, timeout=200)
     books = re.findall(r"provider billed (\d+), exposure (\d+), cap (\d+)", output)
-    timed_out, spent, billed, breached = ([int(figure) for figure in row] for row in books)
+    timed_out, streamed, spent, billed, breached = ([int(figure) for figure in row] for row in books)
     assert timed_out[0] < timed_out[1] == 20
+    assert streamed[:2] == [24, 32] and "'k' arrives at an exposure of 40" in output
     assert 100 < spent[0] == spent[1] - 8 and spent[1] <= 200
     assert billed[:2] == [spent[0], spent[0]]
     assert breached[:2] == [spent[0] + 45] * 2

@@ -6,6 +6,7 @@ import pickle
 import socket
 import threading
 import types
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -88,39 +89,30 @@ def test_a_request_that_arrived_keeps_its_hold(call, file_ledger, provider, beha
     assert (provider.billed, file_ledger.exposure(), file_ledger.call("a")["state"]) == (PRICE, 60, "unknown")
 
 
-def test_a_refused_connection_gives_the_hold_back_each_time(call, file_ledger, closed_port):
+def test_the_callers_word_gives_the_hold_back_each_time(call, file_ledger, closed_port):
     for op in ("a" * 128, "b" * 128):
         with pytest.raises(ConnectionRefusedError):
-            call((closed_port, "ok"), op=op)
+            call((closed_port, "ok"), op=op, not_sent=lambda error: isinstance(error, ConnectionRefusedError))
         assert (file_ledger.exposure(), file_ledger.call(op)["charged"]) == (0, 0)
 
 
-def test_a_refusal_met_while_retrying_keeps_the_hold(call, file_ledger, provider, closed_port):
-    def send_with_a_retry():
-        try:
-            request(provider.server_port, "reset")
-        except ConnectionError:
-            request(closed_port, "ok")
+@pytest.mark.parametrize("first", ["ok", "reset"])
+def test_a_refused_second_page_or_retry_keeps_the_hold(call, file_ledger, provider, closed_port, first):
+    def send_twice():
+        with suppress(ConnectionResetError):
+            request(provider.server_port, first)
+        request(closed_port, "ok")
 
     with pytest.raises(ConnectionRefusedError):
-        call(send_with_a_retry)
+        call(send_twice)
     assert (provider.billed, file_ledger.exposure()) == (PRICE, 60)
-
-
-def test_a_refusal_is_still_bare_inside_the_callers_own_except_block(file_ledger, closed_port):
-    try:
-        raise KeyError("the caller's earlier trouble")
-    except KeyError:
-        with pytest.raises(ConnectionRefusedError):
-            call_plain(file_ledger, (closed_port, "ok"), TERMS)
-    assert file_ledger.exposure() == 0
 
 
 @pytest.mark.parametrize(
     ("error", "not_sent", "exposure"),
     [
         (NotSent(), None, 0),
-        (socket.gaierror(), None, 0),
+        (socket.gaierror(), None, 60),
         (ConnectionError(), None, 60),
         (BrokenPipeError(), None, 60),
         (SystemExit(), lambda error: True, 60),
@@ -225,7 +217,10 @@ def test_a_lambda_around_a_coroutine_is_billed_after_it_ran(file_ledger, provide
 
 
 async def awaited_at_once(ledger):
-    return await guarded_call(ledger, lambda: asyncio.sleep(0), bill=invoice, **TERMS)
+    async def bill(result):
+        return invoice(result)
+
+    return await guarded_call(ledger, lambda: asyncio.sleep(0), bill=bill, **TERMS)
 
 
 @pytest.mark.parametrize(
