@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 
 import apsw
 
+from budget.stores import file_locks
+
 
 @contextmanager
 def bare_update(kind: str, location: str) -> Iterator[Callable[[], object]]:
@@ -36,3 +38,4 @@ def use_stock_busy_handler() -> None:
             self.set_busy_timeout(60_000)
 
     apsw.Connection = StockConnection
+    file_locks._HAS_LOCKS = False  # or writers would wait for the ledger's own lock instead

@@ -1,69 +1,98 @@
-"""One handle's access to its store: one thread at a time, clean after errors, and safe across fork."""
+"""One handle's access to its store: one thread at a time, clean after errors, and safe across fork.
+
+A signal handler may raise as any function begins or any call returns. So no lock is taken in one function
+and given back in another, and the lock itself, not a flag beside it, says which thread holds it.
+"""
 
 import os
 import threading
 import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from budget.errors import LedgerError
+from budget.errors import LedgerError, LockTimeout
 from budget.stores.base import Store
+
+Answer = TypeVar("Answer")
 
 
 class Access:
-    """`with access as store:` holds the store for one step, and turns a driver's errors into ours."""
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._lock = threading.Lock()
-        self._holder: int | None = None
+        self._lock: Any = threading.RLock()
         self._closed = False
+        self._step_is_unfinished = False
+        self._suspended_by: int | None = None
         with _registry_lock:
             _registry.add(self)
 
-    def __enter__(self) -> Store:
-        if not self._lock.acquire(timeout=self._store.settings.timeout_s):
-            raise self._store.timed_out()
-        if self._closed:
-            self._lock.release()
-            raise LedgerError(f"the handle of the {self._store} is closed")
-        self._holder = threading.get_ident()
-        return self._store
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            if error is not None or self._closed:
-                self._store.disconnect()
-            if isinstance(error, self._store.driver_errors):
-                raise self._store.explain(error) from None  # a driver's own text may quote the URL
-        finally:
-            self._holder = None
-            self._lock.release()
+    def run(self, step: Callable[[Store], Answer]) -> Answer:
+        """Hold the store for one step, and turn a driver's errors into ours."""
+        return self._locked(lambda: self._run(step), self._store.settings.timeout_s)
 
     def close(self) -> None:
         """A step that we cannot wait for, as under a signal handler, disconnects when it ends."""
-        is_own_step = self._holder == threading.get_ident()
-        is_idle = not is_own_step and self._lock.acquire(timeout=self._store.settings.timeout_s)
-        self._closed = True
-        if is_idle:
-            try:
-                self._store.disconnect()
-            finally:
-                self._lock.release()
+        try:
+            self.disconnect(self._store.settings.timeout_s)
+        finally:
+            self._closed = True
+        self.disconnect()  # another thread may have connected again in between
+
+    def disconnect(self, timeout_s: float = 0) -> None:
+        """Give up the connection, unless a step is using it."""
+        with suppress(LockTimeout):
+            self._locked(self._store.disconnect, timeout_s)
 
     def suspend(self) -> None:
         """Wait for the running step, disconnect, and admit no other until `resume`."""
-        if self._holder == threading.get_ident():
-            return  # a signal handler forks within our own step: the child finds the handle busy
-        self._lock.acquire()
-        _suspended.append(self)
-        self._store.disconnect()
+        if not self._lock._is_owned():  # else a signal handler may be forking within our own step
+            self._suspended_by = threading.get_ident()
+            self._lock.acquire()
+        if self._suspended_by == threading.get_ident():
+            self._store.disconnect()
 
     def resume(self) -> None:
-        self._lock.release()
+        if self._suspended_by == threading.get_ident():
+            if self._lock._is_owned():
+                self._lock.release()
+            self._suspended_by = None
+
+    def _locked(self, work: Callable[[], Answer], timeout_s: float) -> Answer:
+        if self._lock._is_owned():  # a signal handler or a hook, within this thread's own step
+            raise self._store.timed_out()
+        try:
+            if not self._lock.acquire(timeout=timeout_s):
+                raise self._store.timed_out()
+            return work()
+        finally:
+            try:  # noqa: SIM105 - `suppress` is a call, which a signal could cut short
+                self._lock.release()
+            except RuntimeError:  # it was not acquired
+                pass
+
+    def _run(self, step: Callable[[Store], Answer]) -> Answer:
+        store = self._store
+        if self._closed:
+            raise LedgerError(f"the handle of the {store} is closed")
+        try:
+            if self._step_is_unfinished:  # even its clean-up may have been interrupted
+                store.disconnect()
+            self._step_is_unfinished = True
+            answer = step(store)
+            self._step_is_unfinished = False
+            return answer
+        except store.driver_errors as error:
+            if isinstance(error, OSError) and error.errno is None:
+                raise  # not from the system, but from the caller's signal handler or hook
+            raise store.explain(error) from None  # a driver's own text may quote the URL
+        finally:
+            if self._step_is_unfinished or self._closed:
+                store.disconnect()
 
 
 _registry: weakref.WeakSet[Access] = weakref.WeakSet()
-_registry_lock = threading.Lock()
-_suspended: list[Access] = []
+_registry_lock: Any = threading.RLock()
 
 
 def _before_fork() -> None:
@@ -72,16 +101,19 @@ def _before_fork() -> None:
     Leaving an inherited one unused is not enough: SQLite's record of which locks the process holds is
     inherited too, so even a new connection in the child would rely on locks that only the parent has.
     """
-    _registry_lock.acquire()
+    if not _registry_lock._is_owned():
+        _registry_lock.acquire()
     for access in list(_registry):
         access.suspend()
 
 
 def _after_fork() -> None:
-    while _suspended:
-        _suspended.pop().resume()
-    _registry_lock.release()
+    if _registry_lock._is_owned():
+        for access in list(_registry):
+            access.resume()
+        _registry_lock.release()
 
 
-if hasattr(os, "register_at_fork"):
+# Twice, because Python forks even if a hook raises: the second run finishes what a signal cut short.
+for _ in range(2):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

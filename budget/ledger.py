@@ -2,14 +2,16 @@
 
 import os
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Self, TypeVar
 
 from budget import consistency, readings, rules, values
 from budget.access import Access
-from budget.errors import LedgerNotFound, TermsMismatch
+from budget.errors import TermsMismatch
 from budget.records import STATES, Change, Outcome, View, Wallet
+from budget.seen import Seen
 from budget.stores import store_at
 from budget.stores.base import Scan, Settings, Store, pause_briefly
 
@@ -24,17 +26,22 @@ class Ledger:
     """A handle on one budget, from `create` or `open`. Threads may share it, and it survives `fork`."""
 
     def __init__(self, store: Store, commit_hook: CommitHook | None, new: Wallet | None = None) -> None:
-        self._access = Access(store)
-        self._commit_hook = commit_hook
-        with self._access:
+        def connect(store: Store) -> Wallet:
             if new is not None:
                 store.create(new)
-            self._last_seen = store.load((), (), to_write=False).wallet
+            wallet = store.load((), (), to_write=False).wallet
             store.release()
             if new is not None:
-                _require_same_terms(store, self._last_seen, new)
+                _require_same_terms(store, wallet, new)
+            return wallet
+
+        self._access = Access(store)
+        self._commit_hook = commit_hook
+        self._if_never_closed = weakref.finalize(self, self._access.disconnect)
+        wallet = self._access.run(connect)
+        self._seen = Seen(wallet)
         self.name = store.settings.name
-        self.currency = self._last_seen.currency
+        self.currency = wallet.currency
 
     @classmethod
     def create(
@@ -69,6 +76,7 @@ class Ledger:
 
     def close(self) -> None:
         self._access.close()
+        self._if_never_closed.detach()
 
     def __enter__(self) -> Self:
         return self
@@ -189,47 +197,48 @@ class Ledger:
         evidence: Sequence[str] = (),
         point: str | None = None,
     ) -> Answer:
-        with self._access as store:
+        def step(store: Store) -> tuple[Answer, Change | None]:
             deadline = time.monotonic() + store.settings.timeout_s
             while True:
-                view = store.load(ops, evidence, to_write=True)
-                self._recognise(store, view.wallet)
+                view = self._seen.load(store, ops, evidence, to_write=True)
                 answer, change = rule(view)
                 if change is None:
-                    store.release()
-                    return answer
+                    self._release(store, view)
+                    return answer, None
                 if store.save(view, change, lambda: self._reach(point, "before_commit")):
-                    break
+                    self._seen.wrote(change)
+                    return answer, change
                 if time.monotonic() >= deadline:
                     raise store.timed_out()
                 pause_briefly()
-            self._last_seen = change.wallet
-        self._reach(point, "after_commit")
+
+        answer, change = self._access.run(step)
+        if change is not None:
+            self._reach(point, "after_commit")
         return answer
 
     def _view(self, ops: Sequence[str] = (), evidence: Sequence[str] = ()) -> View:
-        with self._access as store:
-            view = store.load(ops, evidence, to_write=False)
-            self._recognise(store, view.wallet)
-            store.release()
-        return view
+        return self._access.run(lambda store: self._read(store, ops, evidence))
 
     def _scan(self, states: Sequence[str], read: Callable[[Scan], Answer]) -> Answer:
-        with self._access as store:
+        def step(store: Store) -> Answer:
+            self._read(store, (), ())  # notices a ledger that went back
             scan = store.scan(states)
-            self._recognise(store, scan.wallet)
-            answer = read(scan)
+            answer = read(scan._replace(calls=map(self._seen.read, scan.calls)))
             store.release()
-        return answer
+            return answer
 
-    def _recognise(self, store: Store, wallet: Wallet) -> None:
-        """Refuse a ledger that is not the one this handle knew: it would read as less spent."""
-        last = self._last_seen
-        if wallet.identity != last.identity:
-            raise LedgerNotFound(f"the {store} was lost and created anew since this handle was opened")
-        if wallet.call_count < last.call_count or wallet.audit_count < last.audit_count:
-            raise LedgerNotFound(f"the {store} has gone back to an earlier state and lost recorded calls")
-        self._last_seen = wallet
+        return self._access.run(step)
+
+    def _read(self, store: Store, ops: Sequence[str], evidence: Sequence[str]) -> View:
+        view = self._seen.load(store, ops, evidence, to_write=False)
+        self._release(store, view)
+        return view
+
+    def _release(self, store: Store, view: View) -> None:
+        store.release()
+        for call in view.calls.values():
+            self._seen.read(call)
 
     def _reach(self, point: str | None, moment: str) -> None:
         if self._commit_hook is not None and point is not None:

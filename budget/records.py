@@ -1,6 +1,6 @@
 """The plain data that passes between the rules and a store. Times are Unix microseconds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -94,7 +94,8 @@ class View(NamedTuple):
 
     wallet: Wallet
     now_us: int
-    window_start_us: int | None  # when the call `calls_per_minute` turns back was reserved
+    # When the call `calls_per_minute` turns back was reserved; if that is after now, the next ones too.
+    window_us: Sequence[int] | None
     calls: Mapping[str, Call]  # those of the ops asked for that exist
     used_evidence: Collection[str]  # that of the evidence asked for that some call carries
 

@@ -33,10 +33,14 @@ def exposure_of(call: Call) -> int:
 
 
 def rate_wait_us(view: View) -> int:
-    """How long until the rate limit admits another call."""
-    if view.window_start_us is None:
-        return 0
-    return max(0, view.window_start_us + RATE_WINDOW_US - view.now_us)
+    """How long until the rate limit admits another call.
+
+    A time far in the future came from a wrong clock. That call was made no later than the one after it.
+    """
+    for reserved_at_us in view.window_us or ():
+        if reserved_at_us <= view.now_us + RATE_WINDOW_US:
+            return max(0, reserved_at_us + RATE_WINDOW_US - view.now_us)
+    return 0
 
 
 def quote_expired(view: View, call: Call) -> bool:

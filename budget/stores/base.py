@@ -9,6 +9,7 @@ from budget.errors import LedgerError, LedgerNotFound, LockTimeout, UnknownForma
 from budget.records import AuditEntry, Call, Change, View, Wallet
 
 FORMAT_VERSION = 1
+LATER_TURNS = 100  # how many a view shows after a turn whose time is in the future
 APPLICATION_ID = int.from_bytes(b"BDGT")
 _EAGER_TRIES = range(20, 500)  # beyond these, one holder is taking long and haste is no use
 
@@ -74,12 +75,39 @@ class Store(ABC):
     def timed_out(self) -> LockTimeout:
         return LockTimeout(f"the {self} stayed busy for {self.settings.timeout_s:g} s")
 
+    def wait_for(self, succeeds: Callable[[], bool]) -> None:
+        """Try until the timeout."""
+        if not succeeds():
+            patience, tries = Patience(self.settings.timeout_s), 0
+            while patience(tries):
+                if succeeds():
+                    return
+                tries += 1
+            raise self.timed_out()
+
     def require_format(self, version: int) -> None:
         if version != FORMAT_VERSION:
             raise UnknownFormat(
                 f"the {self} has format {version} and this release reads {FORMAT_VERSION}: "
                 "upgrade budget-harness"
             )
+
+
+class Patience:
+    """Pauses between tries, and says whether to try again. It also serves as SQLite's busy handler, whose own
+    backs off to 100 ms and so starves whoever has waited longest."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._deadline = 0.0
+
+    def __call__(self, earlier_tries: int) -> bool:
+        if earlier_tries == 0:
+            self._deadline = time.monotonic() + self._timeout_s
+        elif time.monotonic() >= self._deadline:
+            return False
+        pause_briefly(earlier_tries)
+        return True
 
 
 def pause_briefly(earlier_tries: int = 0) -> None:

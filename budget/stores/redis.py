@@ -3,6 +3,9 @@
 A budget is one hash, so it cannot lose some of its keys and go on with the rest, and it needs no lock that
 a dead process could leave behind. Its fields: `format`, `terms`, `calls_per_minute`, `call_count`,
 `exposure`, `call:<op>`, `evidence:<text>`, `turn:<number>` and `audit:<number>`.
+
+Long readings come in pages, so that writers go on. To give one moment all the same, they undo what changed
+meanwhile: `changes` counts the steps, and `change:<number>` says how the latest ones found their calls.
 """
 
 import json
@@ -14,18 +17,13 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from budget.errors import LedgerError, UnknownFormat
+from budget.errors import LedgerError, StoreError, UnknownFormat
 from budget.records import STATES, US_PER_S, AuditEntry, Call, Change, View, Wallet
-from budget.stores import redis_scripts
+from budget.stores import redis_durability, redis_scripts
 from budget.stores.base import FORMAT_VERSION, Scan, Settings, pause_briefly
 from budget.stores.server import ServerStore, to_json
 
-DURABLE_SETTINGS = {
-    "appendonly": "yes",
-    "appendfsync": "always",
-    "no-appendfsync-on-rewrite": "no",
-    "maxmemory-policy": "noeviction",
-}
+_PROGRESS = ("state", "claimed_at_us", "billed_at_us", "charged", "evidence")  # all that changes in a call
 _EXACT_IN_LUA = 10**15
 # Naming the library costs a round trip at every connect. Newer releases have another switch for it.
 _UNNAMED: dict[str, Any] = (
@@ -41,21 +39,28 @@ class RedisStore(ServerStore):
         self._key = f"budget:{{{settings.name}}}"
         self._connection: Any = None
         self._loaded: dict[str, Any] = {}  # the step's fields as Redis gave them; False where missing
+        self._changes = 0  # their number when the step began
 
     def create(self, wallet: Wallet) -> None:
         fields = {"format": FORMAT_VERSION, **_terms(wallet), "call_count": 0, "exposure": 0}
         self._run(redis_scripts.CREATE, *(part for pair in fields.items() for part in map(str, pair)))
 
     def load(self, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
-        fields = [f"call:{op}" for op in ops] + [f"evidence:{text}" for text in evidence]
-        reply = json.loads(self.read(lambda: self._run(redis_scripts.LOAD, to_json(fields))))
-        wallet = self._wallet(*reply[:4])
-        window_start, seconds, microseconds, *found = reply[4:]
-        self._loaded = dict(zip(fields, found, strict=True), terms=reply[1])
-        calls = {op: _call(json.loads(row)) for op, row in zip(ops, found, strict=False) if row}
-        used_evidence = [text for text, op in zip(evidence, found[len(ops) :], strict=True) if op]
+        # Evidence comes first: on a later page than its call, it could seem to be another call's.
+        fields = [f"evidence:{text}" for text in evidence] + [f"call:{op}" for op in ops]
+        head, found = self.read(lambda: self._load(fields))
+        version, terms, call_count, exposure, changes, window_us, seconds, microseconds = head
+        if version:
+            self.require_format(int(version))
+        if not (version and terms and call_count and exposure):
+            raise self.not_found()
+        wallet = Wallet._make((*json.loads(terms), int(call_count), int(exposure)))
+        self._loaded, self._changes = dict(zip(fields, found, strict=True), terms=terms), int(changes)
+        rows = found[len(evidence) :]
+        calls = {op: _call(json.loads(row)) for op, row in zip(ops, rows, strict=True) if row}
+        used_evidence = {text for text, op in zip(evidence, found, strict=False) if op}
         now_us = int(seconds) * US_PER_S + int(microseconds)
-        return View(wallet, now_us, int(window_start) if window_start else None, calls, used_evidence)
+        return View(wallet, now_us, list(map(int, window_us)), calls, used_evidence)
 
     def save(self, view: View, change: Change, before_commit: Callable[[], None]) -> bool:
         old, new, expect = view.wallet, change.wallet, self._loaded
@@ -70,6 +75,8 @@ class RedisStore(ServerStore):
                 expect[f"turn:{call.turn}"] = False
                 write[f"turn:{call.turn}"] = str(call.reserved_at_us)
         step: dict[str, Any] = {"expect": expect, "write": write}
+        if change.calls:
+            step["before"] = to_json({call.op: _progress(view.calls.get(call.op)) for call in change.calls})
         if new.call_count != old.call_count:
             step["new_calls"] = str(new.call_count - old.call_count)
         if new.exposure != old.exposure:
@@ -81,18 +88,18 @@ class RedisStore(ServerStore):
         return bool(self._run(redis_scripts.SAVE, to_json(step)))
 
     def scan(self, states: Sequence[str]) -> Scan:
-        wallet, rows = self._scan_pages(states) if states else (self.load((), (), to_write=False).wallet, [])
-        fields = [f"audit:{number}" for number in range(1, wallet.audit_count + 1)]
-        entries = self._command("HMGET", self._key, *fields) if fields else []  # they never change
-        return Scan(wallet, [AuditEntry._make(json.loads(row)) for row in entries if row], _calls(rows))
+        wallet = self.load((), (), to_write=False).wallet
+        _, entries = self._load([f"audit:{number}" for number in range(1, wallet.audit_count + 1)])
+        audit = [AuditEntry._make(json.loads(row)) for row in entries if row]  # they never change
+        return Scan(wallet, audit, self._calls(wallet, states) if states else ())
 
     def release(self) -> None:
         """A load holds nothing."""
 
     def disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            connection.disconnect()
+        if self._connection is not None:
+            self._connection.disconnect()
+            self._connection = None
 
     def has_connected(self) -> bool:
         return self._connection is not None
@@ -105,23 +112,52 @@ class RedisStore(ServerStore):
             return UnknownFormat(f"the key {self._key} at {self.place} is not a budget ledger")
         return self.failed(error)
 
-    def _scan_pages(self, states: Sequence[str]) -> tuple[Wallet, list[str]]:
-        """All calls come in one atomic reading. A selection comes in pages, so that writers go on."""
-        at_once = int(set(states) == set(STATES))
-        wanted = to_json(dict.fromkeys(states, True))
-        cursor, page, head = self.read(lambda: self._run(redis_scripts.SCAN, 0, at_once, wanted))
-        pages = [page]
-        while cursor != "0":
-            cursor, page, head = self._run(redis_scripts.SCAN, cursor, at_once, wanted)
-            pages.append(page)
-        return self._wallet(*head), pages
+    def _load(self, fields: Sequence[str]) -> tuple[list[Any], list[Any]]:
+        """The head as the first page saw it, and the fields."""
+        head: list[Any] = []
+        found: list[Any] = []
+        while not head or len(found) < len(fields):
+            page = fields[len(found) : len(found) + redis_scripts.FIELDS_PER_PAGE]
+            reply = json.loads(self._run(redis_scripts.LOAD, to_json(page)))
+            head = head or reply[:8]
+            found += reply[8:]
+        return head, found
 
-    def _wallet(self, version: Any, terms: Any, call_count: Any, exposure: Any) -> Wallet:
-        if version:
-            self.require_format(int(version))
-        if not (version and terms and call_count and exposure):
-            raise self.not_found()
-        return Wallet._make((*json.loads(terms), int(call_count), int(exposure)))
+    def _calls(self, wallet: Wallet, states: Sequence[str]) -> Iterator[Call]:
+        """All states come as they stood with `wallet`. A selection comes as each page finds it."""
+        wanted, is_one_moment = to_json(dict.fromkeys(states, True)), set(states) == set(STATES)
+        cursor, changes = "0", self._changes
+        before: dict[str, list[Any] | None] = {}
+        seen = set()  # HSCAN may give a field twice
+        while True:
+            cursor, page, terms, latest = self._run(redis_scripts.SCAN, cursor, wanted)
+            if not terms or json.loads(terms)[0] != wallet.identity or int(latest or 0) < changes:
+                raise self.not_found()
+            if is_one_moment:
+                for change in self._changes_between(changes, int(latest or 0)):
+                    for op, progress in change.items():
+                        before.setdefault(op, progress)
+            changes = int(latest or 0)
+            for call in map(_call, json.loads(f"[{page}]")):
+                if call.op in seen:
+                    continue
+                seen.add(call.op)
+                if call.op not in before:
+                    yield call
+                elif progress := before[call.op]:
+                    yield call._replace(**dict(zip(_PROGRESS, progress, strict=True)))
+            if cursor == "0":
+                return
+
+    def _changes_between(self, known: int, latest: int) -> list[dict[str, Any]]:
+        if latest == known:
+            return []
+        kept = redis_scripts.KEPT_CHANGES
+        fields = [f"change:{number % kept}" for number in range(known + 1, latest + 1)[:kept]]
+        _, (*found, changes_by_now) = self._load([*fields, "changes"])
+        if not (latest <= int(changes_by_now) <= known + kept and all(found)):
+            raise StoreError(f"the {self} changed faster than it could be read: try again")
+        return list(map(json.loads, found))
 
     def _run(self, script: str, *arguments: str | int) -> Any:
         # EVAL, not EVALSHA: the scripts are short, and a server that forgot them costs no extra trip.
@@ -158,18 +194,7 @@ class RedisStore(ServerStore):
             raise self.failed(error) from None
         self._connection.connect()
         if not self.settings.accept_data_loss:
-            self.require_durable(self._mends())
-
-    def _mends(self) -> list[str]:
-        try:
-            reply = self._command("CONFIG", "GET", *DURABLE_SETTINGS)
-        except redis.ResponseError:
-            return ["its settings cannot be read, so allow CONFIG GET on Redis 7 or newer"]
-        is_resp2 = isinstance(reply, list)  # the URL may ask for the other protocol
-        actual = dict(zip(reply[::2], reply[1::2], strict=True)) if is_resp2 else reply
-        return [
-            f"set {name} {value}" for name, value in DURABLE_SETTINGS.items() if actual.get(name) != value
-        ]
+            self.require_durable(redis_durability.mends(self._command))
 
 
 def _terms(wallet: Wallet) -> dict[str, str]:
@@ -183,13 +208,8 @@ def _call(row: list[Any]) -> Call:
     return Call._make(row)
 
 
-def _calls(pages: list[str]) -> Iterator[Call]:
-    seen = set()  # HSCAN may give a field twice
-    for page in pages:
-        for call in map(_call, json.loads(f"[{page}]")):
-            if call.op not in seen:
-                seen.add(call.op)
-                yield call
+def _progress(call: Call | None) -> list[Any] | None:
+    return None if call is None else [getattr(call, field) for field in _PROGRESS]
 
 
 STORE = RedisStore

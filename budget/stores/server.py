@@ -56,8 +56,10 @@ class ServerStore(Store):
     def require_durable(self, mends: list[str]) -> None:
         if mends and not self.settings.accept_data_loss:
             raise UnsafeServer(
-                f"the server at {self.place} can lose acknowledged writes: {', '.join(mends)}. "
-                "To use it all the same, pass accept_data_loss=True (--accept-data-loss)"
+                f"the server at {self.place} may lose acknowledged writes. "
+                f"If you run it: {', '.join(mends)}. If it is hosted and its provider keeps writes durable "
+                "by other means, or if you can bear a loss, pass accept_data_loss=True (--accept-data-loss): "
+                "that skips this check and changes nothing else"
             )
 
     def failed(self, error: Exception) -> StoreError:

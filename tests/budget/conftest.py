@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from budget import Ledger
@@ -20,6 +22,12 @@ def location(request):
 @pytest.fixture(params=SERVERS)
 def server(request):
     return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture(scope="session")
+def postgresql_programs(postgresql_server):
+    """The folder of initdb and postgres."""
+    return Path(postgresql_server._ask("SELECT setting FROM pg_config WHERE name = 'BINDIR'"))
 
 
 @pytest.fixture

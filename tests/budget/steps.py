@@ -23,6 +23,18 @@ def breach(ledger, op="breach"):
     assert ledger.reconcile(op, 2, f"{op}-bill") == "bound_breached"
 
 
+def change_store(url, statement, *command):
+    import psycopg  # not at the top: many small programs import this module
+    import redis
+
+    if url.startswith("postgresql"):
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(statement)
+    else:
+        with redis.Redis.from_url(url) as client:
+            client.execute_command(*command)
+
+
 def python(source, *arguments, timeout_s=120):
     """Run a program in a new interpreter: pytest's own process is not safe to fork."""
     command = [sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)]

@@ -3,11 +3,13 @@
 import hashlib
 import math
 import time
+from contextlib import closing
 
+import apsw
 import pytest
 
 from budget import Ledger, LedgerError, LedgerNotFound, Outcome, TermsMismatch
-from tests.budget.steps import breach, claim, dispatch, reserve
+from tests.budget.steps import breach, change_store, claim, dispatch, reserve
 
 STEPS = {
     "reserve": reserve,
@@ -270,6 +272,32 @@ def test_the_rate_window_slides(path, monkeypatch):
         for now_s, admitted in [(0, 1), (30, 1), (59.999, 0), (60, 1), (61, 0), (90, 1), (500, 1), (501, 1)]:
             monkeypatch.setattr(time, "time_ns", lambda now_s=now_s: int(now_s * 10**9))
             assert reserve(ledger, str(now_s), 1) == ("reserved" if admitted else "rate_limited")
+
+
+def shift_reservation(location, op, turn, by_s):
+    """Make a call look as if the store's clock had been wrong when it was reserved."""
+    update = f"SET reserved_at_us = reserved_at_us + {by_s * 10**6} WHERE op = '{op}'"
+    if "://" in location:
+        shift = "HINCRBY", "budget:{default}", f"turn:{turn}", by_s * 10**6
+        change_store(location, f"UPDATE budget_calls {update}", *shift)
+    else:
+        with closing(apsw.Connection(location)) as connection:
+            connection.execute(f"UPDATE calls {update}")
+
+
+def test_a_reserve_from_a_fast_clock_counts_as_no_later_than_the_next(location):
+    def admits(op):
+        with Ledger.open(location) as ledger:
+            assert ledger.status()["rate_wait_s"] <= 60
+            return bool(reserve(ledger, op, 1))
+
+    Ledger.create(location, cap=100, calls_per_minute=3).close()
+    assert [admits(op) for op in "abc"] == [True] * 3
+    shift_reservation(location, "a", 0, 24 * 3600)
+    shift_reservation(location, "b", 1, 24 * 3600)
+    assert not admits("d")
+    shift_reservation(location, "c", 2, -61)
+    assert [admits(op) for op in "defg"] == [True, True, True, False]
 
 
 def test_an_expired_quote_cannot_be_claimed_and_keeps_its_hold(ledger):

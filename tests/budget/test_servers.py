@@ -6,14 +6,12 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-import psycopg
 import pytest
 import redis
 
 from budget import Ledger, LedgerNotFound, LockTimeout, StoreError, UnknownFormat, UnsafeServer
 from budget.stores import Settings, store_at
-from harness import servers
-from tests.budget.steps import breach, claim, dispatch, reserve
+from tests.budget.steps import breach, change_store, claim, dispatch, reserve
 
 
 class Link:
@@ -91,15 +89,6 @@ def test_a_wiped_ledger_never_reads_as_unspent(server):
         Ledger.create(url, cap=100).close()
         with pytest.raises(LedgerNotFound, match="created anew"):
             reserve(ledger, "b")
-
-
-def change_store(url, statement, *command):
-    if url.startswith("postgresql"):
-        with psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(statement)
-    else:
-        with redis.Redis.from_url(url) as client:
-            client.execute_command(*command)
 
 
 @pytest.mark.parametrize(
@@ -208,16 +197,6 @@ def test_postgresql_overrides_a_databases_lax_defaults(postgresql_server):
         reserve(ledger, "a")
         postgresql_server.crash()
         assert ledger.exposure() == 60
-
-
-def test_postgresql_without_fsync_is_refused():
-    with closing(servers.start("postgresql")) as server:
-        server._ask("ALTER SYSTEM SET fsync = off")
-        server.crash()
-        with pytest.raises(UnsafeServer, match="set fsync = on"):
-            Ledger.create(url := server.fresh_url(), cap=100)
-        with Ledger.create(url, cap=100, accept_data_loss=True) as ledger:
-            assert reserve(ledger, "a") == "reserved"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""What a handle has seen of its ledger, by which it notices one that was replaced or restored.
+
+A restored ledger lacks everything after some moment, so the latest things seen stand for all before them.
+"""
+
+from collections.abc import Sequence
+
+from budget.errors import LedgerNotFound
+from budget.records import CANCELLED, Call, Change, View, Wallet
+from budget.stores.base import Store
+
+
+class Seen:
+    def __init__(self, wallet: Wallet) -> None:
+        self._wallet = wallet
+        self._written: Call | None = None  # the last call that the handle changed
+        self._read: Call | None = None  # of the calls that it has read since, the last to have changed
+
+    def load(self, store: Store, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
+        """Load a view, and refuse it if anything seen before is missing: it would allow spending again."""
+        known = [call for call in (self._written, self._read) if call is not None]
+        view = store.load([*{*ops, *[call.op for call in known]}], evidence, to_write=to_write)
+        if view.wallet.identity != self._wallet.identity:
+            raise LedgerNotFound(f"the {store} was lost and created anew since this handle was opened")
+        went_back = _totals_went_back(self._wallet, view.wallet)
+        for call in known:
+            went_back = went_back or _call_went_back(call, view.calls.get(call.op))
+        if went_back:
+            raise LedgerNotFound(
+                f"the {store} has gone back to an earlier state, and lost recorded calls, claims or bills"
+            )
+        self._wallet = view.wallet
+        return view
+
+    def wrote(self, change: Change) -> None:
+        self._wallet = change.wallet
+        for call in change.calls:
+            self._written, self._read = call, None
+
+    def read(self, call: Call) -> Call:
+        if self._read is None or _changed_at(call) >= _changed_at(self._read):
+            self._read = call
+        return call
+
+
+def _changed_at(call: Call) -> int:
+    return call.billed_at_us or call.claimed_at_us or call.reserved_at_us
+
+
+def _totals_went_back(old: Wallet, new: Wallet) -> bool:
+    if new.call_count == old.call_count and new.audit_count == old.audit_count:
+        # Only a new call or an audited breach raises the exposure. Beyond the cap it is damage, for `check`.
+        return old.exposure < new.exposure <= new.cap
+    return new.call_count < old.call_count or new.audit_count < old.audit_count
+
+
+def _call_went_back(old: Call, new: Call | None) -> bool:
+    """Times are compared, so a step that was lost and then taken again by another handle shows too."""
+    return (
+        new is None
+        or old.reserved_at_us != new.reserved_at_us
+        or old.claimed_at_us not in (None, new.claimed_at_us)
+        or old.billed_at_us not in (None, new.billed_at_us)
+        or (old.state == CANCELLED and new.state != CANCELLED)
+    )
