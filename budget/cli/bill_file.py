@@ -3,10 +3,12 @@
 import csv
 import io
 import itertools
+import re
 from typing import NamedTuple
 
 from budget import values
 from budget.cli.amounts import Notation
+from budget.cli.currency import CurrencyCheck
 from budget.records import Bill
 
 MAX_BILLS = 100_000  # a file is one transaction, which must end within the agents' timeout
@@ -19,6 +21,7 @@ class Columns(NamedTuple):
     op: str
     charged: str
     evidence: str
+    currency: str | None = None
 
 
 class BillFile(NamedTuple):
@@ -29,9 +32,10 @@ class BillFile(NamedTuple):
 
 def read_bills(path: str, encoding: str, columns: Columns, notation: Notation, currency: str) -> BillFile:
     lines = io.StringIO(_text(path, encoding), newline="")
-    wanted = [_plain(name) for name in columns]
+    wanted = [_plain(name) for name in columns if name is not None]
     header_line, separator, header = _find_header(lines, wanted)
     positions = [header.index(name) for name in wanted]
+    currencies = CurrencyCheck(currency, header, *positions)
     found = BillFile([], [], [])
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -40,8 +44,9 @@ def read_bills(path: str, encoding: str, columns: Columns, notation: Notation, c
             if not any(cells) or (_plain(cells[0]) == header[0] and list(map(_plain, cells)) == header):
                 continue
             try:
-                _check_shape(cells, header, currency)
-                op, charged, evidence = (cells[position] for position in positions)
+                _check_shape(cells, header)
+                currencies.check(cells)
+                op, charged, evidence = (cells[position] for position in positions[:3])
                 found.bills.append(values.bill(op, notation.read(charged), evidence))
                 found.lines.append(header_line + rows.line_num)
             except ValueError as error:
@@ -65,7 +70,10 @@ def _text(path: str, encoding: str) -> str:
         raise ValueError(f"cannot read the bills: {error}") from None
     if len(text) > MAX_CHARS:
         raise ValueError(f"{path} has more than {MAX_CHARS:,} characters: split it")
-    return text.removeprefix("\ufeff")
+    # Each of several files that were joined brings its own byte-order mark, and may lack a last line end.
+    text = re.sub(r"(?<![^\r\n])\ufeff+", "", text)
+    first_line = re.split(r"[\r\n]", text, maxsplit=1)[0]
+    return text.replace(f"\ufeff{first_line}", f"\n{first_line}") if first_line else text
 
 
 def _plain(name: str) -> str:
@@ -90,12 +98,10 @@ def _find_header(lines: io.StringIO, wanted: list[str]) -> tuple[int, str, list[
     )
 
 
-def _check_shape(cells: list[str], header: list[str], currency: str) -> None:
+def _check_shape(cells: list[str], header: list[str]) -> None:
     """An unquoted 1,200 shifts the cells after it, so a row must fill exactly the named columns."""
     named = max(position for position, name in enumerate(header, start=1) if name)
     if not named <= len(cells) <= len(header) or any(cells[named:]):
         raise ValueError(
             f"{len(cells)} cells under {named} columns: is a cell missing, or a separator unquoted?"
         )
-    if "currency" in header and (given := cells[header.index("currency")]).casefold() != currency.casefold():
-        raise ValueError(f"the currency is {given!r}, and the ledger's is {currency!r}")

@@ -12,7 +12,7 @@ from budget.cli.display import moment, table
 from budget.ledger import Ledger
 from budget.records import RESERVED, UNKNOWN, Outcome
 
-EXIT_DONE, EXIT_REFUSED, EXIT_BAD_INPUT, EXIT_NO_LEDGER = range(4)
+EXIT_DONE, EXIT_REFUSED, EXIT_BAD_INPUT, EXIT_FAILED = range(4)
 SHOWN_UNKNOWN_CALLS = 5
 SHOWN_PROBLEMS = 20
 
@@ -72,7 +72,9 @@ def reconcile(ledger: Ledger, options: Namespace) -> Report:
 
 def reconcile_file(ledger: Ledger, options: Namespace) -> Report:
     notation = Notation(options.unit, options.decimal_mark)
-    columns = Columns(options.op_column, options.charged_column, options.evidence_column)
+    columns = Columns(
+        options.op_column, options.charged_column, options.evidence_column, options.currency_column
+    )
     file = read_bills(options.file, options.encoding, columns, notation, ledger.currency)
     outcomes = ledger.reconcile_all(file.bills, dry_run=options.dry_run or bool(file.problems))
     judged = list(zip(file.lines, file.bills, outcomes, strict=True))

@@ -80,6 +80,9 @@ def _add_file_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", help="a CSV file with the columns op, charged and evidence")
     for name in ("op", "charged", "evidence"):
         command.add_argument(f"--{name}-column", default=name, metavar="NAME", help=f"(default: {name})")
+    command.add_argument(
+        "--currency-column", metavar="NAME", help="(default: every one that shows a currency)"
+    )
     _add_notation(command)
     command.add_argument("--encoding", default="utf-8", help="the file's (default: utf-8)")
     command.add_argument("--dry-run", action="store_true", help="check the bills and apply nothing")

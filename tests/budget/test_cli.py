@@ -68,6 +68,14 @@ def test_an_ascii_terminal_gets_escapes(path, file_ledger):
     assert b"\\xe9" in output
 
 
+@pytest.mark.parametrize("line", ["status $1 >/dev/full", "status $1 >&-", "--help >/dev/full"])
+def test_output_that_cannot_be_written_gets_one_clear_line(path, file_ledger, line):
+    command = ["sh", "-c", f'"$0" -m budget {line}', sys.executable, path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+    assert "its output could not be written" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "exit_status", "message"),
     [
@@ -115,6 +123,14 @@ CLEAN = "op,charged,evidence\na,20,x\né,1250,y\n"
         (CLEAN.replace("\n", "\r"),),
         (CLEAN.replace(",", "\t"), "--encoding utf-16", "utf-16"),
         (CLEAN + CLEAN,),
+        ('\ufeffop,charged,evidence\na,20,x\n\ufeff"op",charged,evidence\né,1250,y\n',),
+        ("\ufeffop,charged,evidence\na,20,x\ufeffop,charged,evidence\né,1250,y",),
+        ("op,charged,evidence,BillingCurrency,CostInPricingCurrency\na,20,x,USD,3.5\né,1250,y,USD,9\n",),
+        ("op,charged,evidence,Concurrency\na,20,x,high\né,1250,y,low\n",),
+        (
+            "op,charged,evidence,BillingCurrency,PricingCurrency\na,20,x,USD,JPY\né,1250,y,USD,JPY\n",
+            "--currency-column BillingCurrency",
+        ),
         ('Bills, "March\n\nEVIDENCE ; Op;Charged;;\n;;;;\n x ;"a"; 20;;\n\ny;é;1 250;;',),
         ("op,charged,evidence,currency\na,0.2,x,usd\né,12.500000,y,USD\n", "--unit 0.01"),
         ("op;charged;evidence\na;0,20;x\né;12,50;y\n", "--unit 0.01"),
@@ -169,6 +185,12 @@ def test_one_bad_line_stops_the_whole_file(apply_bills, last_row, options, exit_
         (("a,20,x\n",), "no header line"),
         (("op,charged,Charged,evidence\na,1,2,x\n",), "two columns"),
         (("op,charged,evidence,currency\na,20,x,EUR\n",), "the currency is 'EUR'"),
+        *(
+            ((f"op,charged,evidence,{column}\na,20,x,JPY\n",), "the currency is 'JPY'")
+            for column in ("BillingCurrency", "Currency Code", "lineItem/CurrencyCode", "CCY", "Unit")
+        ),
+        (("op,charged,evidence,currency_code\na,20,x,392\n",), "the currency is '392'"),
+        (("op,cost_jpy,evidence\na,20,x\n", "--charged-column cost_jpy"), "not in the ledger's currency"),
         ((CLEAN, "", "cp1252"), "--encoding"),
         ((CLEAN + "a,20,x\n",), "more than 2 bills"),
     ],
