@@ -69,7 +69,6 @@ install_from_conda_forge() {
     for program in $missing; do
         case $program in
             postgresql) packages="$packages postgresql" ;;
-            pgbouncer) packages="$packages pgbouncer" ;;
             redis) packages="$packages redis-server" ;;
             node) packages="$packages nodejs" ;;
         esac
@@ -79,7 +78,7 @@ install_from_conda_forge() {
     # shellcheck disable=SC2086  # one word per package
     micromamba $action -y -q -p "$tools/conda" --override-channels -c conda-forge $packages || return
     mkdir -p "$tools/bin"
-    for program in initdb pgbouncer redis-server node; do
+    for program in initdb redis-server node; do
         [ ! -x "$tools/conda/bin/$program" ] || ln -sf "$tools/conda/bin/$program" "$tools/bin/$program"
     done
 }
