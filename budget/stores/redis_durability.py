@@ -14,6 +14,7 @@ DURABLE_SETTINGS = {
 }
 _REWRITE_SETTINGS = ("auto-aof-rewrite-percentage", "auto-aof-rewrite-min-size")
 _WAIT_FOR_SYNC_MS = 200
+_WRITE_AND_UNDO = "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])"
 
 Command = Callable[..., Any]
 
@@ -39,6 +40,7 @@ def mends(command: Command) -> list[str]:
 def _has_a_complete_file(command: Command, settings: Mapping[str, str]) -> bool:
     """After `CONFIG SET appendonly yes` nothing is durable until the first rewrite ends."""
     try:
+        command("EVAL", _WRITE_AND_UNDO, 1, "budget:probe")  # WAITAOF answers for this connection's writes
         return bool(command("WAITAOF", 1, 0, _WAIT_FOR_SYNC_MS)[0])
     except redis.ResponseError:  # before Redis 7.2 all rewrites look alike, so find what started this one
         state = _info(command, "persistence", "commandstats")

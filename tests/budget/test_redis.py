@@ -66,7 +66,7 @@ def test_a_reading_that_fell_too_far_behind_raises(paused_reading, monkeypatch):
 @pytest.mark.parametrize("at_start", ["no", "yes"])
 def test_the_first_append_only_file_must_be_complete_and_a_later_rewrite_is_fine(tmp_path, at_start):
     def while_rewriting(start, attempt):
-        admin.config_set("rdb-key-save-delay", 500_000)
+        admin.config_set("rdb-key-save-delay", 600_000)
         start()
         attempt()
         assert admin.info("persistence")["aof_rewrite_in_progress"]
