@@ -38,4 +38,4 @@ def use_stock_busy_handler() -> None:
             self.set_busy_timeout(60_000)
 
     apsw.Connection = StockConnection
-    file_locks._HAS_LOCKS = False  # or writers would wait for the ledger's own lock instead
+    file_locks.HAS_LOCKS = False  # or writers would wait for the ledger's own lock instead

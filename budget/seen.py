@@ -18,13 +18,17 @@ class Seen:
 
     def load(self, store: Store, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
         """Load a view, and refuse it if anything seen before is missing: it would allow spending again."""
-        known = [call for call in (self._written, self._read) if call is not None]
-        view = store.load([*{*ops, *[call.op for call in known]}], evidence, to_write=to_write)
+        known = self._written, self._read
+        for call in known:
+            if call is not None and call.op not in ops:
+                ops = (*ops, call.op)
+        view = store.load(ops, evidence, to_write=to_write)
+        went_back = view.wallet != self._wallet and _totals_went_back(self._wallet, view.wallet)
+        for call in known:
+            if call is not None and call != (now := view.calls.get(call.op)):
+                went_back = went_back or _call_went_back(call, now)
         if view.wallet.identity != self._wallet.identity:
             raise LedgerNotFound(f"the {store} was lost and created anew since this handle was opened")
-        went_back = _totals_went_back(self._wallet, view.wallet)
-        for call in known:
-            went_back = went_back or _call_went_back(call, view.calls.get(call.op))
         if went_back:
             raise LedgerNotFound(
                 f"the {store} has gone back to an earlier state, and lost recorded calls, claims or bills"

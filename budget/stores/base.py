@@ -76,14 +76,13 @@ class Store(ABC):
         return LockTimeout(f"the {self} stayed busy for {self.settings.timeout_s:g} s")
 
     def wait_for(self, succeeds: Callable[[], bool]) -> None:
-        """Try until the timeout."""
-        if not succeeds():
-            patience, tries = Patience(self.settings.timeout_s), 0
-            while patience(tries):
-                if succeeds():
-                    return
-                tries += 1
-            raise self.timed_out()
+        """Try again, after a pause, until the timeout."""
+        patience, tries = Patience(self.settings.timeout_s), 0
+        while patience(tries):
+            if succeeds():
+                return
+            tries += 1
+        raise self.timed_out()
 
     def require_format(self, version: int) -> None:
         if version != FORMAT_VERSION:

@@ -202,7 +202,8 @@ class PostgresqlStore(ServerStore):
                 session.run("ROLLBACK")
             return not is_busy
 
-        self.wait_for(try_lock)
+        if not try_lock():
+            self.wait_for(try_lock)
         return ""
 
     def _load(self, begin: str, ops: Sequence[str], evidence: Sequence[str]) -> View:

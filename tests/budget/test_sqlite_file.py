@@ -65,6 +65,40 @@ print(reserve(Ledger.create(path, cap=100, commit_hook=hook), "a", 60))
     assert python(START.format(reader=READERS["copytree"]) + source, path) == "True\nreserved\n"
 
 
+def test_a_reader_that_outlives_the_handle_removes_nobodys_log(path):
+    source = """
+with Ledger.create(path, cap=100) as ledger:
+    reserve(ledger, "a", 1)
+    (reader := sqlite3.connect(path)).execute("SELECT * FROM calls").fetchall()
+elsewhere("import os; ledger = Ledger.open(path); reserve(ledger, 'b', 2); os._exit(0)").check_returncode()
+reader.close()
+with Ledger.open(path) as ledger:
+    print(ledger.exposure())
+print(os.listdir(os.path.dirname(path)))
+"""
+    assert python(START.format(reader="pass") + source, path) == "3\n['budget.db']\n"
+
+
+def test_a_thread_may_read_while_handles_open_and_close(path):
+    source = """
+import contextlib, threading
+def keep_reading():
+    while not done.is_set():
+        with contextlib.suppress(sqlite3.Error):  # what it sees of a moving file is its own affair
+            read()
+Ledger.create(path, cap=1000).close()
+done = threading.Event()
+threading.Thread(target=keep_reading, daemon=True).start()
+for op in range(200):
+    with Ledger.open(path) as ledger:
+        assert reserve(ledger, str(op), 1)
+done.set()
+"""
+    python(START.format(reader=READERS["sqlite3"]) + source, path)
+    with Ledger.open(path) as ledger:
+        assert (ledger.exposure(), ledger.check()) == (200, [])
+
+
 def test_handles_that_come_and_go_leave_no_descriptors_behind(path, file_ledger):
     Ledger.open(path).close()
     before = len(os.listdir("/proc/self/fd"))
