@@ -7,25 +7,26 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from harness.search.strikes import strike_everywhere
-from harness.search.trial import Trial
 
 from harness.checks.race import races
 from harness.running.jobs import Jobs
+from harness.running.runner import USUAL
 from harness.scenario.format import Scenario
+from harness.search.exploration import Exploration, Limits
+from harness.search.injection import inject_everywhere
 from harness.search.schedules import search_schedules
 from harness.targets.spec import parse_target
 
 
-class Collector(Trial):
+class Collector(Exploration):
     """Judges nothing, so that a search goes on past a violation."""
 
-    def __init__(self, bench):
-        super().__init__(bench)
+    def __init__(self, runner):
+        super().__init__(runner, Limits())
         self.endings = set()
 
-    def observe(self, scenario, **options):
-        run = self.bench.run(scenario, **options)
+    def observe(self, scenario, options=USUAL):
+        run = self.runner.run(scenario, options)
         self.count(run)
         calls = sorted(
             (call for call in run.history.calls if call.name != "open"), key=lambda call: call.worker
@@ -46,15 +47,15 @@ def outcomes(target, scenario, *, prune=True):
     return json.loads(ended.stdout)
 
 
-def search_outcomes(scenario, prune, bench):
-    scenario = races(bench.traits)[scenario] if isinstance(scenario, str) else scenario
-    trial = Collector(bench)
+def search_outcomes(scenario, prune, runner):
+    scenario = races(runner.traits)[scenario] if isinstance(scenario, str) else scenario
+    collector = Collector(runner)
     if any(call.fault for call in scenario.calls()):
-        strike_everywhere(trial, scenario)
+        inject_everywhere(collector, scenario)
     else:
-        search_schedules(trial, scenario, 2, prune=prune)
-    assert trial.unfollowed == 0
-    return [json.loads(ending) for ending in sorted(trial.endings)], trial.runs
+        search_schedules(collector, scenario, reduces=prune)
+    assert not collector.doubt, collector.doubt
+    return [json.loads(ending) for ending in sorted(collector.endings)], collector.runs
 
 
 if __name__ == "__main__":
