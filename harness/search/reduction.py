@@ -11,9 +11,8 @@ from harness.steps.sqlite import SqliteFiles
 
 
 def is_switch_point(decision: Decision, sqlite: SqliteFiles) -> bool:
-    """A switch in the second round of a retry loop gives what one in the first does."""
     step = decision.next_step
-    return not decision.current or not step or (not step.repeats and sqlite.is_switch_point(step))
+    return not decision.current or not step or sqlite.is_switch_point(step)
 
 
 def commuting_steps(run: Run, preemption: Decision, sqlite: SqliteFiles) -> int:

@@ -21,6 +21,14 @@ def conflict(step: Step, other: Step) -> bool:
     return bool(kinds & CHANGES_DATA) and not kinds & {*ON_LOCKS, "sync"}
 
 
+def may_conflict(step: Step, other: Step) -> bool:
+    """Also where the steps do not show it: a lock's result is not seen, so any lock step may lower one,
+    and a write may append, or fill the gap before it."""
+    kinds = {step.kind, other.kind}
+    is_unsure = kinds <= {"lock", "unlock"} or kinds in ({"write"}, {"read", "write"})
+    return (is_unsure and step.inode == other.inode) or conflict(step, other)
+
+
 def _is_renamed_under(step: Step, naming: Step) -> bool:
     """Whether a change of names can alter what the step finds."""
     if naming.kind not in CHANGES_NAMES:

@@ -4,12 +4,13 @@ and walformat.html."""
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
-from harness.steps.conflicts import conflict
+from harness.steps.conflicts import may_conflict
 from harness.steps.step import CHANGES_DATA, ONLY_LOOKS, Step
 
 _PENDING, _RESERVED = 2**30, 2**30 + 1  # in the database, followed by the shared range
-_WRITER, _READERS = 120, range(123, 128)  # in the index of a write-ahead log
+_WRITER, _RECOVERY, _READERS = 120, 121, range(123, 128)  # in the index of a write-ahead log
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
 
@@ -19,16 +20,28 @@ class SqliteFiles:
     def __init__(self, steps: Sequence[Step] = ()) -> None:
         locked = {_database(step.path) for step in steps if _is_sqlites_lock(step)}
         self._files = {path + side for path in locked for side in ("", "-wal", "-shm", "-journal")}
-        self._folders = set(map(os.path.dirname, locked)) - {step.path for step in steps if step.kind == "lock"}
-        self.are_touched_by_others = any(self._is_foreign(step) for step in steps) if locked else False
-        self._under_write_lock = _under_write_lock([step for step in steps if step.path in self._files])
+        self._folders = set(map(os.path.dirname, locked)) - {
+            step.path for step in steps if step.kind == "lock"
+        }
+        on_files = [step for step in steps if step.path in self._files]
+        self.are_touched_by_others = bool(locked) and (
+            any(map(self._is_foreign, steps)) or _drops_locks(on_files)
+        )
+        self._under_write_lock = _under_write_lock(on_files)
+        self._in_recovery = {
+            step for last, step in pairwise(on_files) if last.exclusive and last.start == _RECOVERY
+        }
 
     def is_switch_point(self, step: Step) -> bool:
         """False within a transaction, between its begin, its write lock and its commit."""
+        if step in self._in_recovery:  # while it rebuilds the index, a reader gets BUSY
+            return True
         if step.path in self._folders:  # it opens that only to sync it
             return step.kind not in ("open", "sync", "close")
         if not self._is_own(step):  # nobody else can change the file under a look at it
             return not (step.kind == "stat" and step in self._under_write_lock)
+        if step.repeats:  # a switch in the second round of its wait gives what one in the first does
+            return False
         if step.kind not in ("lock", "unlock"):
             return step.kind == "unlink" and step not in self._under_write_lock  # the target's own tidying up
         if step.path.endswith("-shm"):
@@ -41,7 +54,7 @@ class SqliteFiles:
         """Beside its steps SQLite uses shared memory, so any change to a database conflicts with any use."""
         if self._is_own(step) and self._is_own(other) and _database(step.path) == _database(other.path):
             return not (_only_reads(step) and _only_reads(other))
-        return conflict(step, other)
+        return may_conflict(step, other)
 
     def _is_own(self, step: Step) -> bool:
         """Targets look at the database's name too, and any close of that file drops their locks."""
@@ -64,6 +77,20 @@ def _is_sqlites_lock(step: Step) -> bool:
     if step.kind != "lock" or not step.flags & os.O_NOFOLLOW:
         return False
     return step.start in (_WRITER, *_READERS) if step.path.endswith("-shm") else step.start == _PENDING
+
+
+def _drops_locks(steps: list[Step]) -> bool:
+    """Whether the target closes one of the files, and SQLite goes on as if it still held its locks."""
+    closed: set[object] = set()
+    for step in steps:
+        holder = (step.source, _database(step.path))
+        if step.kind == "close" and not step.flags & os.O_NOFOLLOW:
+            closed.add(holder)
+        elif step.kind in ("lock", "unlock") and step.flags & os.O_NOFOLLOW and holder in closed:
+            if step.exclusive or step.kind == "unlock" or step.start != _PENDING:
+                return True
+            closed.remove(holder)
+    return False
 
 
 def _under_write_lock(steps: list[Step]) -> set[Step]:
