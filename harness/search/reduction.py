@@ -34,7 +34,7 @@ def commuting_steps(run: Run, preemption: Decision, sqlite: SqliteFiles) -> int:
 
 def unaffected_steps(run: Run, index: int, sqlite: SqliteFiles) -> int:
     """After the preemption at that decision: how many events pass before the newcomer meets what the
-    preempted task did since its last switch point. Switching back that soon gives what preempting there gave."""
+    preempted task did since its last switch point. Switching back that soon is like preempting there."""
     preemption = run.decisions[index]
     earlier = next((each for each in reversed(run.decisions[:index]) if is_switch_point(each, sqlite)), None)
     if (
