@@ -11,9 +11,8 @@ from harness.steps.sqlite import SqliteFiles
 
 
 def is_switch_point(decision: Decision, sqlite: SqliteFiles) -> bool:
-    """A switch in the second round of a retry loop gives what one in the first does."""
     step = decision.next_step
-    return not decision.current or not step or (not step.repeats and sqlite.is_switch_point(step))
+    return not decision.current or not step or sqlite.is_switch_point(step)
 
 
 def commuting_steps(run: Run, preemption: Decision, sqlite: SqliteFiles) -> int:
@@ -35,7 +34,7 @@ def commuting_steps(run: Run, preemption: Decision, sqlite: SqliteFiles) -> int:
 
 def unaffected_steps(run: Run, index: int, sqlite: SqliteFiles) -> int:
     """After the preemption at that decision: how many events pass before the newcomer meets what the
-    preempted task did since its last switch point. Switching back that soon gives what preempting there gave."""
+    preempted task did since its last switch point. Switching back that soon is like preempting there."""
     preemption = run.decisions[index]
     earlier = next((each for each in reversed(run.decisions[:index]) if is_switch_point(each, sqlite)), None)
     if (
