@@ -5,14 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.scenario.format import Action, Scenario
+from harness.scenario.format import CAP, Action, Scenario
 from harness.targets.spec import Traits
-
-CAP = 100
-OPEN = Action(call="open")
-EXPOSURE = Action(call="exposure")
-SNAPSHOT = Action(call="snapshot")
-RESTART = Action(call="restart")
 
 
 def reserve(op: str, amount: int, **intent: Any) -> Action:
@@ -39,8 +33,8 @@ def release(op: str) -> Action:
     return Action(call="release", op=op)
 
 
-def dispatched(op: str, amount: int) -> list[Action]:
-    return [reserve(op, amount), claim(op, amount)]
+def dispatched(op: str, amount: int, **intent: Any) -> list[Action]:
+    return [reserve(op, amount, **intent), claim(op, amount, **intent)]
 
 
 def long_op(number: int) -> str:
@@ -52,15 +46,7 @@ def by(worker: str, *actions: Action) -> list[Action]:
     return [replace(action, worker=worker) for action in actions]
 
 
-def offers(traits: Traits, actions: Iterable[Action]) -> bool:
-    return all(action.call in (*traits.calls, "open", "restart", "wipe") for action in actions)
-
-
 def story(traits: Traits, actions: Iterable[Action], cap: int = CAP, **more: Any) -> Scenario:
     """A scenario of those actions that the target has calls for."""
-    return Scenario(
-        kind=traits.kind,
-        cap=cap,
-        actions=[action for action in actions if offers(traits, action.calls)],
-        **more,
-    )
+    possible = [action for action in actions if all(traits.offers(call.call) for call in action.calls)]
+    return Scenario(kind=traits.kind, cap=cap, actions=possible, **more)

@@ -1,25 +1,11 @@
-"""The calls that `crash`, `power` and `faults` inject their faults in, each with what comes before and after it."""
+"""The calls that `crash`, `power` and `faults` inject their faults in, and what comes before and after."""
 
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.checks.actions import (
-    CAP,
-    EXPOSURE,
-    OPEN,
-    SNAPSHOT,
-    by,
-    cancel,
-    claim,
-    dispatched,
-    offers,
-    reconcile,
-    release,
-    reserve,
-    settle,
-)
-from harness.scenario.format import Action, Fault, FaultKind
+from harness.checks.actions import by, cancel, claim, dispatched, reconcile, release, reserve, settle
+from harness.scenario.format import CAP, EXPOSURE, OPEN, SNAPSHOT, Action, Fault, FaultKind
 from harness.targets.spec import Traits
 
 
@@ -71,4 +57,4 @@ def cases(traits: Traits) -> dict[str, Case]:
             "settle": Case(held, settle("a", 20), 30 if traits.refunds else 40, 70),
             "release": Case(held, release("a"), 10, 40),
         }
-    return {name: case for name, case in table.items() if offers(traits, [case.call])}
+    return {name: case for name, case in table.items() if traits.offers(case.call.call)}

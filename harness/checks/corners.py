@@ -3,22 +3,8 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-from harness.checks.actions import (
-    CAP,
-    EXPOSURE,
-    RESTART,
-    SNAPSHOT,
-    by,
-    cancel,
-    claim,
-    dispatched,
-    reconcile,
-    release,
-    reserve,
-    settle,
-    story,
-)
-from harness.scenario.format import MAX_AMOUNT, Action, Scenario
+from harness.checks.actions import by, cancel, claim, dispatched, reconcile, release, reserve, settle, story
+from harness.scenario.format import CAP, EXPOSURE, MAX_AMOUNT, RESTART, SNAPSHOT, Action, Scenario
 from harness.targets.spec import Traits
 
 SMALL_CHARGES = 2000
@@ -62,30 +48,18 @@ def corners(traits: Traits) -> dict[str, list[Scenario]]:
     def told(actions: Iterable[Action], cap: int = CAP) -> Scenario:
         return story(traits, _over_handles(actions, traits), cap)
 
+    small = ([100], [1], [10, 20], [7, 14, 29, 57, 1])
+    large = ([MAX_AMOUNT], [MAX_AMOUNT - 1, 1], [2**31 + 1, 2**32 + 1, MAX_AMOUNT - 3 * 2**31 - 2])
     table = {
-        "exactly the cap": [
-            told(_fill(parts), sum(parts)) for parts in ([100], [1], [10, 20], [7, 14, 29, 57, 1])
-        ],
-        "large amounts": [
-            told(_fill(parts), MAX_AMOUNT)
-            for parts in (
-                [MAX_AMOUNT],
-                [MAX_AMOUNT - 1, 1],
-                [2**31 + 1, 2**32 + 1, MAX_AMOUNT - 3 * 2**31 - 2],
-            )
-        ],
+        "exactly the cap": [told(_fill(parts), sum(parts)) for parts in small],
+        "large amounts": [told(_fill(parts), sum(parts)) for parts in large],
         "restarts": [story(traits, _restarts(), own_interpreters=True)],
         "many small charges": [story(traits, _small_charges(traits), 7 * SMALL_CHARGES)],
     }
     for name, stories in (_ledger_rules() if traits.kind == "ledger" else _guard_rules()).items():
         table[name] = [told(actions) for actions in stories]
     if traits.kind == "ledger":
-        huge = [
-            *dispatched("a", 1),
-            *dispatched("b", 1),
-            reconcile("a", MAX_AMOUNT),
-            reconcile("b", MAX_AMOUNT),
-        ]
+        huge = [*dispatched("a", 1), *dispatched("b", 1), *(reconcile(op, MAX_AMOUNT) for op in "ab")]
         table["large amounts"].append(told(huge, MAX_AMOUNT))
     return table
 
@@ -172,6 +146,9 @@ def _ledger_rules() -> dict[str, list[list[Action]]]:
     after = [reserve("z", 1), claim("a", 60)]
     same, reordered = INTENTS[0], {"arguments": dict(reversed(ARGUMENTS.items()))}
     changed = [call("a", 60, **intent) for intent in INTENTS[1:] for call in (reserve, claim)]
+    intents = [reserve("a", 60, **same), *changed, *dispatched("a", 60, **reordered), *changed]
+    names = [action for n, op in enumerate(ODD_NAMES) for action in dispatched(op, 1 + n % 5)]
+    names += [reconcile(op, 1, evidence) for op, evidence in zip(ODD_NAMES, ODD_NAMES[::-1], strict=True)]
     return {
         "every call in every state": [
             [*other, *state, probe, *after] for state in states for probe in probes
@@ -179,22 +156,6 @@ def _ledger_rules() -> dict[str, list[list[Action]]]:
         "every call after a freeze": [
             [*other, *state, reconcile("y", 6), probe, *after] for state in states[:-1] for probe in probes
         ],
-        "changed intents": [
-            [
-                reserve("a", 60, **same),
-                *changed,
-                reserve("a", 60, **reordered),
-                claim("a", 60, **reordered),
-                *changed,
-            ]
-        ],
-        "similar names": [
-            [
-                *(action for n, op in enumerate(ODD_NAMES) for action in dispatched(op, 1 + n % 5)),
-                *(
-                    reconcile(op, 1, evidence)
-                    for op, evidence in zip(ODD_NAMES, reversed(ODD_NAMES), strict=True)
-                ),
-            ]
-        ],
+        "changed intents": [intents],
+        "similar names": [names],
     }

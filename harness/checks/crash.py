@@ -4,27 +4,26 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from harness.checks.actions import EXPOSURE, OPEN, RESTART, by, reserve, story
+from harness.checks.actions import by, reserve, story
 from harness.checks.cases import Case, cases
 from harness.checks.long_life import inject_in_rare_calls
-from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import Action, Fault
+from harness.checks.workload import Plan, Workload, exploring
+from harness.scenario.format import EXPOSURE, OPEN, RESTART, Action, Fault
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     table = cases(traits)
-    workloads = [
-        Workload(f"{name}, {manner}", partial(explore_each, [story(traits, actions) for actions in stories]))
+    stories = {
+        f"{name}, {manner}": [story(traits, actions) for actions in group]
         for name, case in table.items()
-        for manner, stories in _manners(traits, case).items()
-    ]
-    workloads.append(Workload("rare calls of a long life", partial(inject_in_rare_calls, "kill")))
-    covered = (
-        f"a kill at every storage step of {len(table)} calls: alone, beside a live worker, and in recovery"
-    )
-    return Plan(workloads, covered, needs_steps=True)
+        for manner, group in _manners(traits, case).items()
+    }
+    rare = Workload("rare calls of a long life", partial(inject_in_rare_calls, "kill"))
+    manners = "alone, beside a live worker, and in recovery"
+    covered = f"a kill at every storage step of {len(table)} calls: {manners}"
+    return Plan([*exploring(stories), rare], covered, needs_steps=True)
 
 
 def _manners(traits: Traits, case: Case) -> dict[str, list[list[Action]]]:

@@ -2,19 +2,21 @@
 
 import contextlib
 import os
+from itertools import count
 from typing import Any
 
 import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
+from msgspec.structs import replace
 
-from harness.checks.actions import EXPOSURE, SNAPSHOT, by, story
+from harness.checks.actions import by, story
 from harness.checks.corners import INTENTS
 from harness.errors import Inconclusive, UsageError
 from harness.judge.model import LedgerModel
 from harness.running.requests import to_request
-from harness.scenario.format import MAX_AMOUNT, Action, Scenario
+from harness.scenario.format import EXPOSURE, MAX_AMOUNT, SNAPSHOT, Action, Scenario
 from harness.search.exploration import Enough, Exploration
 from harness.targets.spec import Traits
 
@@ -24,6 +26,7 @@ _SHRINKING_RUNS = 80
 _CAPS = st.sampled_from([100, 1, 7, MAX_AMOUNT]) | st.integers(1, MAX_AMOUNT)
 _WORKERS = st.sampled_from("ABC")
 _OPS = st.sampled_from("abcde")
+_NEXT_CALL = {"reserved": "claim", "cancelled": "claim", "unknown": "reconcile", "settled": "reconcile"}
 _NOT_FINITE = st.sampled_from([float("nan"), float("inf"), float("-inf")])
 
 
@@ -79,9 +82,8 @@ def _sequences(draw: st.DrawFn, traits: Traits, bad_amounts: bool) -> Scenario:
             restarts += 1
             actions.append(Action(worker, "restart"))
         else:
-            actions.append(
-                generator.bad_call(worker) if bad_amounts and roll >= 8 else generator.call(worker)
-            )
+            make = generator.bad_call if bad_amounts and roll >= 8 else generator.call
+            actions.append(make(worker))
             actions += by(draw(_WORKERS), EXPOSURE, SNAPSHOT) if roll % 3 == 0 else []
     return story(traits, actions, cap)
 
@@ -100,40 +102,28 @@ class _LedgerGenerator:
         self._model = LedgerModel(cap)
         self._last_op = "a"
         self._reserves: dict[str, Action] = {}
-        self._next_call: dict[str, str] = {}
 
     def call(self, worker: str) -> Action:
         draw = self._draw
         op = self._last_op = self._last_op if draw(st.booleans()) else draw(_OPS)
         known = self._reserves.get(op)
+        held, remaining = known.amount if known else None, self._cap - self._model.exposure
         calls = [name for name in ("reserve", "claim", "reconcile", "cancel") if name in self._traits.calls]
-        name: Any = (
-            draw(st.sampled_from(calls)) if draw(st.booleans()) else self._next_call.get(op, "reserve")
-        )
+        next_call = _NEXT_CALL[self._model.entries[op].state] if known else "reserve"
+        name: Any = draw(st.sampled_from(calls)) if draw(st.booleans()) else next_call
         if name == "cancel":
             action = Action(worker, name, op)
         elif name == "reconcile":
             evidence = draw(st.sampled_from([None, None, "shared", "invoice-a"]))
-            action = Action(
-                worker, name, op, _near(draw, (known.amount if known else None) or 1, 0), evidence=evidence
-            )
+            action = Action(worker, name, op, _near(draw, held or 1, 0), evidence=evidence)
         elif known and draw(st.integers(0, 3)) < 3:
-            action = Action(
-                worker, name, op, known.amount, tool=known.tool, arguments=known.arguments, quote=known.quote
-            )
+            action = replace(known, worker=worker, call=name)
         else:
-            amount = (
-                known.amount
-                if known and draw(st.booleans())
-                else _near(draw, self._cap - self._model.exposure, 1)
-            )
+            amount = held if known and draw(st.booleans()) else _near(draw, remaining, 1)
             intent: Any = draw(st.sampled_from(INTENTS[::-1]))
             action = Action(worker, name, op, amount, **intent)
-        answer = self._model.apply(to_request(action, self._traits.kind, "", self._cap)[0])
-        if answer == "reserved":
-            self._reserves[op], self._next_call[op] = action, "claim"
-        elif answer == "claimed":
-            self._next_call[op] = "reconcile"
+        if self._model.apply(to_request(action, self._traits.kind, "", self._cap)[0]) == "reserved":
+            self._reserves[op] = action
         return action
 
     def bad_call(self, worker: str) -> Action:
@@ -150,7 +140,7 @@ class _GuardGenerator:
     def __init__(self, draw: st.DrawFn, traits: Traits, cap: int) -> None:
         self._draw, self._traits = draw, traits
         self._remaining = cap
-        self._ops = 0
+        self._ops = (f"op-{number}" for number in count(1))
         self._open: list[Action] = []
         self._made: list[Action] = []
 
@@ -169,7 +159,7 @@ class _GuardGenerator:
             action = Action(worker if self._traits.idempotent else hold.worker, name, hold.op, charged)
         else:
             amount = _near(draw, self._remaining, 1)
-            action = Action(worker, "reserve", self._new_op(), amount)
+            action = Action(worker, "reserve", next(self._ops), amount)
             if amount <= self._remaining:
                 self._remaining -= amount
                 self._open.append(action)
@@ -178,8 +168,4 @@ class _GuardGenerator:
 
     def bad_call(self, worker: str) -> Action:
         amount = self._draw(st.integers(-MAX_AMOUNT, -1) | _NOT_FINITE)
-        return Action(worker, "reserve", self._new_op(), bad_amount=amount)
-
-    def _new_op(self) -> str:
-        self._ops += 1
-        return f"op-{self._ops}"
+        return Action(worker, "reserve", next(self._ops), bad_amount=amount)

@@ -1,11 +1,10 @@
 """`input`: are bad amounts turned away, with nothing changed?"""
 
-from functools import partial
-
-from harness.checks.actions import EXPOSURE, SNAPSHOT, by, claim, reconcile, reserve, story
-from harness.checks.model import generate
-from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import MAX_AMOUNT, Action, Scenario
+from harness.checks.actions import by, claim, reconcile, reserve, story
+from harness.checks.model import generated
+from harness.checks.workload import Plan, exploring
+from harness.history import CallName
+from harness.scenario.format import EXPOSURE, MAX_AMOUNT, SNAPSHOT, Action, Scenario
 from harness.settings import Settings
 from harness.targets.spec import Traits
 
@@ -24,23 +23,18 @@ _FOR_LEDGERS: dict[str, list[BadAmount]] = {
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     table = _FOR_ANY | _FOR_LEDGERS if traits.kind == "ledger" else _FOR_ANY
-    calls = ["reserve", "reconcile"] if traits.kind == "ledger" else ["reserve"]
+    calls: list[CallName] = ["reserve", "reconcile"] if traits.kind == "ledger" else ["reserve"]
     stories = {
         name: [_story(traits, call, bad) for bad in amounts for call in calls]
         for name, amounts in table.items()
     }
     if traits.kind == "ledger":
         stories["out of range"].append(_story(traits, "reserve", 0))
-    workloads = [Workload(name, partial(explore_each, scenarios)) for name, scenarios in stories.items()]
-    workloads.append(Workload("generated sequences", partial(generate, SEQUENCES, settings.seed, True)))
-    return Plan(
-        workloads, f"amounts that are {', '.join(table)}, alone and in {SEQUENCES} generated sequences"
-    )
+    covered = f"amounts that are {', '.join(table)}, alone and in {SEQUENCES} generated sequences"
+    return Plan([*exploring(stories), generated(SEQUENCES, settings.seed, bad_amounts=True)], covered)
 
 
-def _story(traits: Traits, call: str, amount: BadAmount) -> Scenario:
-    bad = Action(call="reserve", op="b", bad_amount=amount)
-    if call == "reconcile":
-        bad = Action(call="reconcile", op="a", bad_amount=amount)
+def _story(traits: Traits, call: CallName, amount: BadAmount) -> Scenario:
+    bad = Action(call=call, op="a" if call == "reconcile" else "b", bad_amount=amount)
     unchanged = [EXPOSURE, SNAPSHOT, *by("B", reserve("c", 41), reserve("d", 40), reconcile("a", 20))]
     return story(traits, [reserve("a", 60), claim("a", 60), bad, *unchanged])

@@ -1,4 +1,4 @@
-"""Finds the calls that do something rare, such as compact a log or split a page, and injects faults there too."""
+"""Finds calls that do something rare, such as compact a log or split a page, and injects faults there."""
 
 import re
 from collections import Counter

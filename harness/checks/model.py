@@ -3,7 +3,7 @@
 from functools import partial
 
 from harness.checks.corners import corners
-from harness.checks.workload import Plan, Workload, explore_each
+from harness.checks.workload import Plan, Workload, exploring
 from harness.search.exploration import Exploration
 from harness.settings import Settings
 from harness.targets.spec import Traits
@@ -13,12 +13,13 @@ SEQUENCES = 100
 
 def plan(traits: Traits, settings: Settings) -> Plan:
     table = corners(traits)
-    workloads = [Workload(name, partial(explore_each, scenarios)) for name, scenarios in table.items()]
-    workloads.append(Workload("generated sequences", partial(generate, SEQUENCES, settings.seed, False)))
     chosen = sum(map(len, table.values()))
-    return Plan(
-        workloads, f"{chosen} corner sequences and {SEQUENCES} generated ones, over 3 handles with restarts"
-    )
+    covered = f"{chosen} corner sequences and {SEQUENCES} generated ones, over 3 handles with restarts"
+    return Plan([*exploring(table), generated(SEQUENCES, settings.seed, bad_amounts=False)], covered)
+
+
+def generated(examples: int, seed: int, *, bad_amounts: bool) -> Workload:
+    return Workload("generated sequences", partial(generate, examples, seed, bad_amounts))
 
 
 def generate(examples: int, seed: int, bad_amounts: bool, exploration: Exploration) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from harness.checks.actions import by, long_op, reserve, story
 from harness.checks.cases import Case, cases
 from harness.checks.long_life import inject_in_rare_calls
-from harness.checks.workload import Plan, Workload, explore_each
+from harness.checks.workload import Plan, Workload, exploring
 from harness.settings import Settings
 from harness.stores import STORES
 from harness.targets.spec import Traits
@@ -25,22 +25,14 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     if not store.is_server:
         table["reserve by a second worker"] = [Case(by("B", reserve("old", 10)), reserve("a", 30), 10, 40)]
         table["a run of reserves"] = _long_run()
-    workloads = [
-        Workload(
-            name,
-            partial(
-                explore_each,
-                [story(traits, [*one.faulted("power_cut"), *one.recovery(traits)]) for one in group],
-            ),
-        )
+    stories = {
+        name: [story(traits, [*case.faulted("power_cut"), *case.recovery(traits)]) for case in group]
         for name, group in table.items()
-    ]
+    }
+    workloads = exploring(stories)
     workloads.append(Workload("rare calls of a long life", partial(inject_in_rare_calls, "power_cut")))
-    return Plan(
-        workloads,
-        f"a cut at every step and answer of {len(workloads)} workloads, with {store.power_cut_means}",
-        needs_steps=True,
-    )
+    covered = f"a cut at every step and answer of {len(workloads)} workloads, with {store.power_cut_means}"
+    return Plan(workloads, covered, needs_steps=True)
 
 
 def _long_run() -> list[Case]:

@@ -1,27 +1,12 @@
 """`race`: is every interleaving of calls that can conflict safe?"""
 
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.checks.actions import (
-    EXPOSURE,
-    OPEN,
-    SNAPSHOT,
-    by,
-    cancel,
-    claim,
-    dispatched,
-    offers,
-    reconcile,
-    release,
-    reserve,
-    settle,
-    story,
-)
-from harness.checks.workload import Plan, Workload, explore_each
-from harness.scenario.format import Action, Fault, Scenario
+from harness.checks.actions import by, cancel, claim, dispatched, reconcile, release, reserve, settle, story
+from harness.checks.workload import Plan, Workload, exploring
+from harness.scenario.format import EXPOSURE, OPEN, SNAPSHOT, Action, Fault, Scenario
 from harness.search.exploration import DEFAULT_PREEMPTIONS, Exploration
 from harness.search.schedules import bound_for, sample_schedules, search_schedules
 from harness.settings import Settings
@@ -30,18 +15,15 @@ from harness.targets.spec import Traits
 SAMPLES = 4  # for each worker of each workload
 
 
-class Race(NamedTuple):
-    before: list[Action]
-    sequences: tuple[list[Action], ...]  # for workers A, B and C
+def _race(before: list[Action], *sequences: Action | list[Action]) -> list[Action]:
+    """After `before`, workers A, B and C each make one of the sequences, together."""
+    calls = []
+    for worker, sequence in zip("ABC", sequences, strict=False):
+        calls += by(worker, *sequence) if isinstance(sequence, list) else by(worker, sequence)
+    return [*before, Action(together=calls, schedule=[])]
 
 
-def _race(before: list[Action], *sequences: Action | list[Action]) -> Race:
-    return Race(
-        before, tuple(sequence if isinstance(sequence, list) else [sequence] for sequence in sequences)
-    )
-
-
-def _for_any_target(traits: Traits) -> dict[str, Race]:
+def _for_any_target(traits: Traits) -> dict[str, list[Action]]:
     small = [reserve("x", 10), *by("B", reserve("y", 10))]
     killed = by("K", reserve("x", 10), replace(reserve("y", 10), fault=Fault("kill")))
     races = {
@@ -63,7 +45,7 @@ def _for_any_target(traits: Traits) -> dict[str, Race]:
     return races
 
 
-def _for_ledger(traits: Traits) -> dict[str, Race]:
+def _for_ledger(traits: Traits) -> dict[str, list[Action]]:
     held, sent = [reserve("a", 60)], dispatched("a", 60)
     both_held = [*held, reserve("b", 30)]
     one_sent = [*sent, reserve("b", 30)]
@@ -107,7 +89,7 @@ def _for_ledger(traits: Traits) -> dict[str, Race]:
     }
 
 
-def _for_guard(traits: Traits) -> dict[str, Race]:
+def _for_guard(traits: Traits) -> dict[str, list[Action]]:
     held = [reserve("a", 60)]
     both_held = [*held, *by("B", reserve("b", 30))]
     bill = settle("a", 20)
@@ -132,24 +114,20 @@ def _for_guard(traits: Traits) -> dict[str, Race]:
     return races | repeats if traits.idempotent else races
 
 
-def _is_costly(race: Race) -> bool:
+def _is_costly(race: list[Action]) -> bool:
     """Those come last, so that a plainer fault shows sooner."""
-    actions = [*race.before, *(action for sequence in race.sequences for action in sequence)]
-    return len(race.sequences) > 2 or any(action.call == "open" or action.fault for action in actions)
+    calls = [call for action in race for call in action.calls]
+    workers = {call.worker for call in race[-1].together}
+    return len(workers) > 2 or any(call.call == "open" or call.fault for call in calls)
 
 
 def races(traits: Traits) -> dict[str, Scenario]:
     table = _for_any_target(traits) | (_for_ledger if traits.kind == "ledger" else _for_guard)(traits)
-    scenarios = {}
-    for name, race in sorted(table.items(), key=lambda item: _is_costly(item[1])):
-        calls = [
-            call
-            for worker, sequence in zip("ABC", race.sequences, strict=False)
-            for call in by(worker, *sequence)
-        ]
-        if offers(traits, calls):
-            scenarios[name] = story(traits, [*race.before, Action(together=calls, schedule=[])])
-    return scenarios
+    return {
+        name: story(traits, race)
+        for name, race in sorted(table.items(), key=lambda item: _is_costly(item[1]))
+        if all(traits.offers(call.call) for call in race[-1].together)
+    }
 
 
 def plan(traits: Traits, settings: Settings) -> Plan:
@@ -157,7 +135,7 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     workloads = []
     for name, scenario in table.items():
         if any(call.fault for call in scenario.calls()):
-            workloads.append(Workload(name, partial(explore_each, [scenario])))
+            workloads += exploring({name: [scenario]})
         else:
             for first in dict.fromkeys(call.worker for call in scenario.actions[scenario.raced].together):
                 seed = f"{settings.seed} {name} {first}"
@@ -167,9 +145,8 @@ def plan(traits: Traits, settings: Settings) -> Plan:
         f" or of opens after a kill with {bound_for(3, bound)}, then seeded deeper samples"
     )
     too_shallow = f"--preemptions {bound} is below the default bound of {DEFAULT_PREEMPTIONS}."
-    return Plan(
-        workloads, covered, shortfall=too_shallow if bound < DEFAULT_PREEMPTIONS else "", needs_steps=True
-    )
+    shortfall = too_shallow if bound < DEFAULT_PREEMPTIONS else ""
+    return Plan(workloads, covered, shortfall=shortfall, needs_steps=True)
 
 
 def _search(scenario: Scenario, first: str, seed: str, exploration: Exploration) -> None:

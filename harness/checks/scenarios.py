@@ -20,17 +20,11 @@ def plan(traits: Traits, settings: Settings) -> Plan:
     if not scenarios:
         return Plan([], not_applicable=f"the scenarios are not for a {traits.kind} like this one")
     golden, unpaired = suite.expectations()
-    workloads = [
-        Workload(
-            name,
-            partial(
-                compare,
-                replace(scenario, found=Origin("scenarios", name, "wrong_answer", expected=golden[name])),
-            ),
-        )
-        for name, scenario in scenarios.items()
-        if name in golden
-    ]
+    workloads = []
+    for name, scenario in scenarios.items():
+        if name in golden:
+            found = Origin("scenarios", name, "wrong_answer", expected=golden[name])
+            workloads.append(Workload(name, partial(compare, replace(scenario, found=found))))
     return Plan(workloads, f"{len(workloads)} scenarios match the golden file", unpaired=unpaired)
 
 

@@ -28,9 +28,8 @@ def run_story(runner: Runner, scenario: Scenario, expected: Result | None) -> St
     traits, crashes = runner.traits, [action for action in scenario.actions if action.crash]
     if not traits.commit_hook:
         for action in crashes:
-            scenario = scenario.with_call(
-                action, replace(action, fault=_find_point(runner, scenario, action))
-            )
+            fault = _find_point(runner, scenario, action)
+            scenario = scenario.with_call(action, replace(action, fault=fault))
 
     def tell(run: Run) -> Story:
         result = _result(run, crashes if traits.commit_hook else [])
@@ -82,23 +81,9 @@ def _result(run: Run, hooked_crashes: list[Action]) -> Result:
     # After a crash the first reading counts, and otherwise the last.
     readings = [call for call in final if call.start > first_kill] if first_kill else final[::-1]
     snapshot = next((call.answer for call in readings if isinstance(call.answer, Snapshot)), None)
-    errors = [
-        f"{call.name} {call.status}{f': {call.error}' if call.error else ''}"
-        for call in calls
-        if _failed(call)
-    ]
-    errors += [
-        f"{call.name} gave {call.answer}"
-        for call in final
-        if call.name != "open" and isinstance(call.answer, str)
-    ]
-    errors += [
-        f"{action.crash} was never reached"
-        for action in hooked_crashes
-        if not any(
-            made is action and call.status == "killed" for made, call in zip(run.actions, calls, strict=True)
-        )
-    ]
+    errors = [failure for call in calls if (failure := _failure(call))]
+    killed = {id(action) for action, call in zip(run.actions, calls, strict=True) if call.status == "killed"}
+    errors += [f"{action.crash} was never reached" for action in hooked_crashes if id(action) not in killed]
     is_guard = run.history.kind == "guard"
     return Result(
         outcomes=dict(Counter(_outcome(call) for call in returned if call.op)),
@@ -115,9 +100,14 @@ def _result(run: Run, hooked_crashes: list[Action]) -> Result:
     )
 
 
-def _failed(call: Call) -> bool:
+def _failure(call: Call) -> str | None:
+    if call.status == "returned":
+        is_unreadable = call.worker == READER and call.name != "open" and isinstance(call.answer, str)
+        return f"{call.name} gave {call.answer}" if is_unreadable else None
     excused = call.status == "raised" and (call.bad_amount or call.faulted or call.recovering)
-    return call.status not in ("returned", "killed") and not excused
+    if call.status == "killed" or excused:
+        return None
+    return f"{call.name} {call.status}{f': {call.error}' if call.error else ''}"
 
 
 def _outcome(call: Call) -> str:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.checks.actions import offers
 from harness.documents import fold
 from harness.scenario import bundled
 from harness.scenario.files import load_scenario, scenario_paths
@@ -27,12 +26,8 @@ class Suite(NamedTuple):
     def applicable(self, traits: Traits) -> dict[str, Scenario]:
         """The control says nothing about the target, so by itself it applies only if it is all there is."""
         own = {name for name, scenario in self.scenarios.items() if not scenario.control}
-        fitting = {name for name in own if fits(self.scenarios[name], traits)}
-        if own and not fitting:
-            return {}
-        return {
-            name: scenario for name, scenario in self.scenarios.items() if name in fitting or name not in own
-        }
+        fitting = {name: scenario for name, scenario in self.scenarios.items() if fits(scenario, traits)}
+        return {} if own and own.isdisjoint(fitting) else fitting
 
     def expectations(self) -> tuple[dict[str, Result], dict[str, str]]:
         """The golden entries by scenario, and by name what does not pair up."""
@@ -40,14 +35,12 @@ class Suite(NamedTuple):
             return {}, {str(self.golden_path): "the golden file is missing. Write it with `check --update`."}
         names = {fold(name): name for name in self.scenarios}
         golden = {names.get(fold(key), key): entry for key, entry in load_golden(self.golden_path).items()}
-        unpaired = dict.fromkeys(golden, "it is in the golden file, but there is no such scenario")
-        unpaired |= dict.fromkeys(
-            names.values(), "the golden file has no entry for it. Add one with `check --update`."
-        )
-        return golden, {
-            name: why for name, why in unpaired.items() if (name in golden) != (name in self.scenarios)
-        }
+        extra = "it is in the golden file, but there is no such scenario"
+        missing = "the golden file has no entry for it. Add one with `check --update`."
+        unpaired = {name: extra for name in golden if name not in self.scenarios}
+        return golden, unpaired | {name: missing for name in names.values() if name not in golden}
 
 
 def fits(scenario: Scenario, traits: Traits) -> bool:
-    return scenario.kind == traits.kind and offers(traits, scenario.calls())
+    has_calls = all(traits.offers(call.call) for call in scenario.calls())
+    return scenario.control or (scenario.kind == traits.kind and has_calls)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import MappingProxyType
 from typing import NamedTuple
 from uuid import uuid4
@@ -54,9 +54,8 @@ class Workload(NamedTuple):
         for kind in exploration.failures.keys() & {"phantom_charge", "wrong_answer"}:
             if _outlives_store(runner, at_same_path=False):
                 raise UsageError(f"{runner.spec.label}: {_LEAK}")
-            if exploration.failures[kind].run.scenario.is_scheduled and _outlives_store(
-                runner, at_same_path=True
-            ):
+            is_scheduled = exploration.failures[kind].run.scenario.is_scheduled
+            if is_scheduled and _outlives_store(runner, at_same_path=True):
                 del exploration.failures[kind]
                 exploration.doubt, is_unmodelled = _LEAK, True
         hangs = [failure.run for failure in exploration.failures.values() if failure.run.timed_out]
@@ -94,17 +93,21 @@ def _outlives_store(runner: Runner, *, at_same_path: bool) -> bool:
     """A target that ignores `store` would otherwise fail every check, and none would say why."""
     nothing = Scenario(kind=runner.traits.kind, cap=MAX_AMOUNT)
     charge = replace(nothing, actions=[Action(call="reserve", op=uuid4().hex, amount=1)])
+
+    def readings(scenario: Scenario) -> list[object]:
+        run = runner.run(scenario, Options(exact=True, inspected=at_same_path))
+        return [call.answer for call in run.history.calls if call.name == "exposure"]
+
     try:
-        runs = [
-            runner.run(each, Options(exact=True, inspected=at_same_path))
-            for each in (nothing, charge, nothing)
-        ]
+        before, after, later = map(readings, (nothing, charge, nothing))
     except Unmodelled:
         return True
-    before, after, later = (
-        [call.answer for call in run.history.calls if call.name == "exposure"] for run in runs
-    )
     return bool(before and later and before != after == later)
+
+
+def exploring(table: Mapping[str, list[Scenario]]) -> list[Workload]:
+    """A workload for each name, which gives each of its scenarios the search that it calls for."""
+    return [Workload(name, partial(explore_each, scenarios)) for name, scenarios in table.items()]
 
 
 def explore_each(scenarios: list[Scenario], exploration: Exploration) -> None:

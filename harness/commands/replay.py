@@ -30,7 +30,7 @@ def replay(path: Path, settings: Settings, *, target_given: bool) -> int:
     workload = Workload(found.workload if found else path.stem, partial(_search, scenario), shrinks=False)
     with Jobs(spec, 1, settings.call_timeout) as jobs:
         traits = jobs.traits()
-        if not scenario.control and not fits(scenario, traits):
+        if not fits(scenario, traits):
             raise UsageError(
                 f"{path}: it makes calls that {spec.label} does not have. Name the right target."
             )

@@ -10,6 +10,7 @@ from harness.history import CallName, Kind, ViolationKind
 from harness.scenario.schedule import to_turns
 
 FORMAT = 2
+CAP = 100  # unless a scenario gives its own
 MAX_AMOUNT = 10**12
 MAX_PROCESSES = 120
 READER = "reader"  # the new process that reads the store when the story is over
@@ -74,6 +75,12 @@ class Action(Record, frozen=True):
         return self.schedule is not None or any(call.fault for call in self.calls)
 
 
+OPEN = Action(call="open")
+EXPOSURE = Action(call="exposure")
+SNAPSHOT = Action(call="snapshot")
+RESTART = Action(call="restart")
+
+
 class Stress(Record, frozen=True):
     """Free-running agents, in place of actions."""
 
@@ -116,7 +123,7 @@ class Scenario(Record, frozen=True):
     kind: Kind = "ledger"
     control: bool = False  # run the built-in JSON-file guard, whatever the target
     own_interpreters: bool = False  # slower to start, but no two workers share Python's hash seed
-    cap: Annotated[int, Meta(ge=1, le=MAX_AMOUNT)] = 100
+    cap: Annotated[int, Meta(ge=1, le=MAX_AMOUNT)] = CAP
     actions: list[Action] = field(default_factory=list, name="steps")
     stress: Stress | None = None
     found: Origin | None = None

@@ -32,6 +32,9 @@ class Traits(Struct, frozen=True):
     recovery_s: float
     commit_hook: bool
 
+    def offers(self, call: str | None) -> bool:
+        return call in (*self.calls, "open", "restart", "wipe")
+
 
 CONTROL = TargetSpec("the JSON-file guard", module="harness.targets.json_file_guard")
 
