@@ -5,8 +5,8 @@ import signal
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import IO, Annotated, Any, NoReturn
 
 import msgspec
@@ -20,6 +20,7 @@ from harness.targets.spec import StoreKind
 PROTOCOL = 1
 STDERR_TAIL_BYTES = 2000
 STDERR_TAIL_LINES = 10
+_SILENCE_ADVICE = "End each reply with a newline, and flush the output"
 ATTRIBUTES = ("store", "idempotent", "refunds", "recovery_s")
 
 
@@ -44,15 +45,14 @@ class Description(msgspec.Struct, forbid_unknown_fields=True):
 
 def describe_command(argv: list[str], timeout_s: float) -> dict[str, Any]:
     """Run the program briefly to learn what it offers. The result is plain data for `command_class`."""
-    if not argv:
-        raise UsageError('--command is empty. Give a program and its arguments, such as "node guard.js".')
     with tempfile.TemporaryDirectory(prefix="budget-harness-") as folder, tempfile.TemporaryFile() as stderr:
         with closing(Program(argv, cwd=folder, stderr=stderr, process_group=0)) as program:
             try:
-                result = program.ask("describe", {"protocol": PROTOCOL}, timeout_s)
+                with deadline(timeout_s):
+                    result = program.ask("describe", {"protocol": PROTOCOL})
                 return msgspec.structs.asdict(msgspec.convert(result, Description))
             except TimeoutError:
-                problem = f"did not answer describe within {timeout_s:g} s. Flush its output after each reply"
+                problem = f"did not answer describe within {timeout_s:g} s. {_SILENCE_ADVICE}"
             except EOFError:
                 problem = f"{how_it_ended(program, timeout_s)} before it answered describe"
             except CommandError as error:
@@ -63,6 +63,20 @@ def describe_command(argv: list[str], timeout_s: float) -> dict[str, Any]:
                 with suppress(ProcessLookupError, PermissionError):  # macOS says EPERM for a group of zombies
                     os.killpg(program.process.pid, signal.SIGKILL)
         raise UsageError(f"`{program.name}` {problem}.{stderr_tail(stderr)}")
+
+
+@contextmanager
+def deadline(timeout_s: float) -> Iterator[None]:
+    def expire(*_: object) -> NoReturn:
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, timeout_s)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
 
 
 def how_it_ended(program: Program, timeout_s: float) -> str:
@@ -119,11 +133,8 @@ def ask_or_die(program: Program, call: str, arguments: dict[str, object]) -> Any
     try:
         return program.ask(call, arguments)
     except EOFError:
-        end_like(program.process.wait())
-
-
-def end_like(status: int) -> NoReturn:
-    """End this worker as its program ended, so that the harness sees a target that died."""
+        status = program.process.wait()
+    # End this worker as its program ended, so that the harness sees a target that died.
     if status < 0:
         with suppress(OSError):  # SIGKILL has no handler to reset
             signal.signal(-status, signal.SIG_DFL)

@@ -2,11 +2,8 @@
 
 import json
 import math
-import os
-import select
 import shlex
 import subprocess
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +12,6 @@ import msgspec
 from harness.errors import UsageError
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
-READ_BYTES = 64 * 1024
 QUOTED_BYTES = 200
 
 
@@ -38,7 +34,6 @@ class Program:
     def __init__(self, argv: list[str], **popen_options: Any) -> None:
         self.name = shlex.join(argv)
         self._last_id = 0
-        self._unread = bytearray()
         try:
             self.process = subprocess.Popen(
                 argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **popen_options
@@ -48,14 +43,18 @@ class Program:
         assert self.process.stdin and self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
 
-    def ask(self, call: str, arguments: dict[str, object], timeout_s: float | None = None) -> Any:
-        """Make one call. Raises EOFError if the program ends first, and TimeoutError if it stays silent."""
+    def ask(self, call: str, arguments: dict[str, object]) -> Any:
+        """Make one call. Raises EOFError if the program ends first."""
         self._last_id += 1
         request = {"id": self._last_id, "call": call} | {name: portable(v) for name, v in arguments.items()}
         with suppress(BrokenPipeError):  # what it wrote before it ended says more
             self._input.write(json.dumps(request).encode() + b"\n")
             self._input.flush()
-        line = self._read_line(call, timeout_s)
+        line, line_end, _ = self._output.readline(MAX_LINE_BYTES + 1).partition(b"\n")
+        if len(line) > MAX_LINE_BYTES:
+            raise self._garbage(call, line, f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+        if not line_end:
+            raise EOFError
         try:
             reply = msgspec.json.decode(line, type=Reply)
         except (ValueError, RecursionError) as error:
@@ -73,30 +72,7 @@ class Program:
             self._input.close()
         self._output.close()
 
-    def _read_line(self, call: str, timeout_s: float | None) -> bytes:
-        deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        searched = 0
-        while (end := self._unread.find(b"\n", searched, MAX_LINE_BYTES + 1)) < 0:
-            searched = len(self._unread)
-            if searched > MAX_LINE_BYTES:
-                raise self._garbage(call, self._unread, f"the line is longer than {MAX_LINE_BYTES:,} bytes")
-            if deadline is not None and not self._has_output_by(deadline):
-                if self._unread:
-                    raise self._garbage(call, self._unread, "no line end followed")
-                raise TimeoutError
-            chunk = os.read(self._output.fileno(), READ_BYTES)
-            if not chunk:
-                raise EOFError
-            self._unread += chunk
-        line = bytes(self._unread[:end])
-        del self._unread[: end + 1]
-        return line
-
-    def _has_output_by(self, deadline: float) -> bool:
-        left_s = deadline - time.monotonic()
-        return left_s > 0 and bool(select.select([self._output], [], [], left_s)[0])
-
-    def _garbage(self, call: str, line: bytes | bytearray, cause: str) -> UsageError:
+    def _garbage(self, call: str, line: bytes, cause: str) -> UsageError:
         quoted = line[:QUOTED_BYTES].decode(errors="replace")
         return UsageError(
             f"`{self.name}` answered {call} with {quoted!r}, which is not a reply ({cause}). "

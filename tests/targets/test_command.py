@@ -14,6 +14,7 @@ from harness.errors import UsageError
 from harness.servers.waiting import wait_until
 from harness.targets.command import command_class, describe_command
 from harness.targets.command_program import CommandError
+from harness.targets.spec import parse_command
 from tests.servers.processes import is_running
 
 ROOT = Path(__file__).parents[2]
@@ -119,7 +120,6 @@ def test_garbage_is_quoted_with_its_cause(do, cause):
 @pytest.mark.parametrize(
     ("argv", "cause"),
     [
-        ([], "--command is empty"),
         (["/no/such/program"], "Cannot start `/no/such/program`: No such file"),
         (
             ["sh", "-c", "echo no such module >&2; exit 4"],
@@ -139,6 +139,16 @@ def test_garbage_is_quoted_with_its_cause(do, cause):
 def test_a_failed_handshake_names_its_cause(argv, cause):
     with pytest.raises(UsageError, match=re.escape(cause)):
         describe_command(argv, 30)
+
+
+def test_an_empty_command_is_refused():
+    with pytest.raises(UsageError, match="--command is empty"):
+        parse_command(" ", Path())
+
+
+def test_a_reply_without_a_line_end_gets_advice():
+    with pytest.raises(UsageError, match="End each reply with a newline"):
+        describe_command(["sh", "-c", "printf '{}'; sleep 600"], 0.2)
 
 
 def test_silence_ends_at_the_deadline_and_leaves_no_process(tmp_path):
