@@ -52,8 +52,8 @@ class CheckResult(Struct):
     violations: list[Finding] = []
 
 
-class Mended(Struct):
-    """A failure in the baseline whose workload now runs without it."""
+class Failure(Struct, frozen=True, order=True):
+    """What a baseline knows of a finding."""
 
     check: str
     kind: str
@@ -65,6 +65,6 @@ class Report(Struct):
     target: str
     seed: int
     checks: dict[str, CheckResult]
-    mended: list[Mended] = []
+    mended: list[Failure] = []  # in the baseline, but their workloads now run without them
     format: int = 1
     not_tried: list[str] = []  # what no check covers for this target, as short phrases

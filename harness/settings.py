@@ -3,6 +3,8 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,56 +14,51 @@ from msgspec import Meta
 from harness.documents import load_file, parse_toml, suggestion
 from harness.errors import UsageError
 from harness.results import CHECKS
-from harness.targets.spec import is_file_target, parse_command
+from harness.targets.spec import TargetSpec, is_file_target, parse_command, parse_target
 
-PATH_OPTIONS = ("baseline", "out", "json", "junit", "html", "scenarios", "golden")
+REPORTS = ("json", "junit", "html")
+_PATH_OPTIONS = ("baseline", "out", *REPORTS, "scenarios", "golden")
+
+_Text = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
+_Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
+_SECONDS = "a number of seconds above 0, at most 1000000"
 
 
-class Settings(msgspec.Struct):
-    target: str = "sqlite"
-    command: str | None = None  # if set, it is the target
-    only: list[str] = []  # empty for every check
-    skip: list[str] = []
-    workload: str | None = None
-    seed: int = 0
-    jobs: int | None = None
-    time_limit: float | None = None  # seconds
-    call_timeout: float = 10  # seconds
-    preemptions: int = 2
-    fail_fast: bool = False
-    baseline: str | None = None
-    out: str = "out"
-    json: str | None = None
-    junit: str | None = None
-    html: str | None = None
-    scenarios: str | None = None
-    golden: str | None = None
+class Settings(msgspec.Struct, dict=True):
+    """Each option's type ends with the words for it in an error."""
+
+    target: Annotated[_Text, "sqlite, postgresql, redis, FILE.py[:Class] or module:Class"] = "sqlite"
+    command: Annotated[_Text | None, "a program and its arguments, in one string"] = None
+    only: Annotated[list[str], "a list of check names"] = []  # empty for every check
+    skip: Annotated[list[str], "a list of check names"] = []
+    workload: Annotated[_Text | None, "the name of a workload"] = None
+    seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1), "a whole number that fits 64 bits"] = 0
+    jobs: Annotated[Annotated[int, Meta(ge=1, le=1024)] | None, "a whole number from 1 to 1024"] = None
+    time_limit: Annotated[_Seconds | None, _SECONDS] = None
+    call_timeout: Annotated[_Seconds, _SECONDS] = 10
+    preemptions: Annotated[int, Meta(ge=0, le=100), "a whole number from 0 to 100"] = 2
+    fail_fast: Annotated[bool, "true or false"] = False
+    baseline: Annotated[_Text | None, "a path"] = None
+    out: Annotated[_Text, "a path"] = "out"
+    json: Annotated[_Text | None, "a path"] = None
+    junit: Annotated[_Text | None, "a path"] = None
+    html: Annotated[_Text | None, "a path"] = None
+    scenarios: Annotated[_Text | None, "a path"] = None
+    golden: Annotated[_Text | None, "a path"] = None
+
+    @cached_property
+    def spec(self) -> TargetSpec:
+        return parse_command(self.command, Path()) if self.command else parse_target(self.target, Path())
+
+    @property
+    def reports(self) -> dict[str, Path]:
+        """Where each report that was asked for goes."""
+        return {kind: Path(path) for kind in REPORTS if (path := getattr(self, kind))}
 
     @property
     def checks(self) -> list[str]:
         """The checks that `only` and `skip` leave, in the order in which they run."""
         return [check for check in CHECKS if check in (self.only or CHECKS) and check not in self.skip]
-
-
-_Text = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
-_CHECK_NAMES = (list[str] | str, "a list of check names")
-_SECONDS = (Annotated[float, Meta(gt=0, le=1_000_000)], "a number of seconds above 0, at most 1000000")
-
-# Each option's type, and the words for it in an error.
-_VALID: dict[str, tuple[Any, str]] = {
-    "target": (_Text, "sqlite, postgresql, redis, FILE.py[:Class] or module:Class"),
-    "command": (_Text, "a program and its arguments, in one string"),
-    "only": _CHECK_NAMES,
-    "skip": _CHECK_NAMES,
-    "workload": (_Text, "the name of a workload"),
-    "seed": (Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)], "a whole number that fits 64 bits"),
-    "jobs": (Annotated[int, Meta(ge=1, le=1024)], "a whole number from 1 to 1024"),
-    "time_limit": _SECONDS,
-    "call_timeout": _SECONDS,
-    "preemptions": (Annotated[int, Meta(ge=0, le=100)], "a whole number from 0 to 100"),
-    "fail_fast": (bool, "true or false"),
-    **dict.fromkeys(PATH_OPTIONS, (_Text, "a path")),
-}
 
 
 def load_settings(given: dict[str, object], folder: Path | None = None) -> Settings:
@@ -77,8 +74,7 @@ def load_settings(given: dict[str, object], folder: Path | None = None) -> Setti
         stored.pop("command", None)
     stored["skip"] = [check for check in stored.get("skip", []) if check not in chosen.get("only", [])]
     settings = Settings(**stored | chosen)
-    reports = [os.path.abspath(path) for path in (settings.json, settings.junit, settings.html) if path]
-    if len(set(reports)) < len(reports):
+    if len(set(map(os.path.abspath, settings.reports.values()))) < len(settings.reports):
         raise UsageError("Two of json, junit and html name the same file. Give each report its own.")
     return settings
 
@@ -109,25 +105,22 @@ def _own_table(tools: object) -> dict[str, object]:
 
 
 def _validated(options: dict[str, object], word_joiner: str = "_") -> dict[str, Any]:
-    fields = {field.replace("_", word_joiner): field for field in _VALID}
+    fields = {field.replace("_", word_joiner): field for field in Settings.__struct_fields__}
     valid: dict[str, Any] = {}
     for key, value in options.items():
         field = fields[_known("option", key, list(fields))]
-        kind, wanted = _VALID[field]
-        try:
-            valid[field] = msgspec.convert(value, kind, strict=False)
-        except msgspec.ValidationError:
-            raise UsageError(f"{key.replace('_', '-')} must be {wanted}, not {value!r}.") from None
-        if field in ("only", "skip"):
-            valid[field] = _check_names(valid[field])
+        kind, names_checks = Settings.__annotations__[field], field in ("only", "skip")
+        given = [value] if names_checks and isinstance(value, str) else value
+        with suppress(msgspec.ValidationError):
+            valid[field] = msgspec.convert(given, kind, strict=False)
+        if valid.get(field) is None:  # msgspec takes the word "null" for None
+            raise UsageError(f"{key.replace('_', '-')} must be {kind.__metadata__[-1]}, not {value!r}.")
+        if names_checks:
+            names = [name.strip().lower() for group in valid[field] for name in group.split(",")]
+            valid[field] = [_known("check", name, CHECKS) for name in names]
     if "command" in valid and "target" in valid:
         raise UsageError("Both a target and a command are given. Keep one of them.")
     return valid
-
-
-def _check_names(names: list[str] | str) -> list[str]:
-    groups = [names] if isinstance(names, str) else names
-    return [_known("check", name.strip().lower(), CHECKS) for group in groups for name in group.split(",")]
 
 
 def _known(what: str, name: str, choices: Sequence[str]) -> str:
@@ -138,7 +131,7 @@ def _known(what: str, name: str, choices: Sequence[str]) -> str:
 
 def _rebased(options: dict[str, Any], folder: Path, way_there: Path) -> dict[str, Any]:
     """Make what is relative to the file's folder relative to where the search started."""
-    rebased = options | {key: str(way_there / options[key]) for key in PATH_OPTIONS if key in options}
+    rebased = options | {key: str(way_there / options[key]) for key in _PATH_OPTIONS if key in options}
     target = options.get("target", "")
     if is_file_target(target):
         rebased["target"] = str(way_there / target)

@@ -28,7 +28,7 @@ from harness.reports.wording import outcome
 from harness.results import CheckResult, Report
 from harness.scenario.bundled import SCENARIOS
 from harness.scenario.files import scenario_paths
-from harness.settings import Settings, load_settings
+from harness.settings import REPORTS, Settings, load_settings
 
 Case = Callable[[Path], None]  # runs one test, given a scratch folder
 
@@ -36,7 +36,6 @@ _GRACE_S = 30  # for the command to stop its workers and servers
 _LONGEST_RUN_S = 3600  # beyond any time limit; the command bounds its own waits, so this is a backstop
 _TARGET_OPTIONS = ("command", "call_timeout")
 _SCENARIO_OPTIONS = (*_TARGET_OPTIONS, "scenarios", "golden")
-_REPORT_OPTIONS = ("json", "junit", "html")
 
 
 def suite(target: str | Path | None = None, **options: object) -> Callable[..., None]:
@@ -84,7 +83,7 @@ class _Command:
     """budget-harness, as if typed in the test file's folder."""
 
     def __init__(self, folder: Path, target: str | Path | None, options: dict[str, object]) -> None:
-        if unfit := [name for name in _REPORT_OPTIONS if name in options]:
+        if unfit := [name for name in REPORTS if name in options]:
             raise UsageError(f"The tests would overwrite each other's {unfit[0]} report. Use pytest's own.")
         given = {"target": target, **options}
         given = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
@@ -160,7 +159,7 @@ def _verify(command: _Command, check: str, scratch: Path) -> tuple[_Ended, Check
     settings = command.settings
     passed_on = tuple(set(Settings.__struct_fields__) - {"target", "only", "skip", "out"})
     # pyproject.toml may ask for reports, which must not end up holding whichever check ran last.
-    reports = [name for name in _REPORT_OPTIONS if name == "json" or getattr(settings, name)]
+    reports = {"json", *settings.reports}
     has_own_out = "out" in command.given or settings.out != Settings().out
     ended = command.run(
         "verify",

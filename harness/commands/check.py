@@ -5,10 +5,11 @@ from pathlib import Path
 
 from harness.checks.stories import run_story
 from harness.checks.suite import Suite
-from harness.commands.target import target_of
 from harness.documents import choose, fold, require_writable
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
+from harness.reports.verdict import EXIT_STATUS, gravest
+from harness.results import Verdict
 from harness.running.jobs import Jobs
 from harness.running.runner import Runner
 from harness.scenario import bundled
@@ -20,7 +21,7 @@ _WORTH_MORE_JOBS = 30  # scenarios; with fewer, starting another job costs more 
 
 
 def check(settings: Settings, only: list[str], output: Path | None, *, update: bool) -> int:
-    spec = target_of(settings)
+    spec = settings.spec
     suite = Suite.load(settings)
     names = {fold(name): name for name in suite.scenarios}
     chosen = {names[choose(name, names, "scenario", "--only")] for name in only} or set(suite.scenarios)
@@ -36,16 +37,18 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
                 f"nothing applied: no scenario is written for this {traits.kind}. Use `verify`."
             )
         seen: dict[str, Result] = {}
-        verdicts: list[str] = []
+        verdicts: list[Verdict] = []
         results = jobs.map(
             partial(_observe, scenario, None if update else golden.get(name))
             for name, scenario in scenarios.items()
         )
-        for name, (result, problems, hung) in zip(scenarios, results, strict=True):
-            if isinstance(result, Result):
+        for name, (verdict, result, problems, hung) in zip(scenarios, results, strict=True):
+            if result:
                 seen[name] = result
-            if update or name in golden or isinstance(result, str):
-                verdicts.append(_report(name, result, problems))
+            if update or name in golden or not result:
+                verdicts.append(verdict)
+                for line in [f"{verdict.upper()}  {name}: {why}" for why in problems] or [f"ok    {name}"]:
+                    say(line)
             if hung:  # the rest would each take a whole timeout
                 break
     for name in sorted(chosen - set(applicable)):
@@ -57,9 +60,9 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
             if not only or name in chosen or not golden:
                 say(f"FAIL  {name}: {why}")
                 verdicts.append("fail")
-    status = 1 if "fail" in verdicts else 3 if "inconclusive" in verdicts else 0
+    status = EXIT_STATUS[gravest(verdicts)]
     if update and status == 0:
-        _update(suite, golden, seen, complete=len(seen) == len(suite.scenarios))
+        _update(suite, seen)
     elif update:
         say("The golden file is unchanged, since not every scenario ran cleanly.")
     else:
@@ -69,28 +72,17 @@ def check(settings: Settings, only: list[str], output: Path | None, *, update: b
 
 def _observe(
     scenario: Scenario, expected: Result | None, runner: Runner
-) -> tuple[Result | str, list[str], bool]:
-    """What the scenario gave, or why that is not known; what is wrong with it; and whether a call hung."""
+) -> tuple[Verdict, Result | None, list[str], bool]:
+    """The verdict; what the scenario gave, if that is known; why it did not pass; and whether a call hung."""
     assert runner.store  # without its server no scenario can run, so that error ends the command
     try:
         run, result, problems, violation = run_story(runner, scenario, expected)
     except Inconclusive as error:
-        return str(error), [], False
+        return "inconclusive", None, [str(error)], False
     problems = problems if expected else result.errors or []
     if violation and not problems:
         problems = [f"{violation.kind}. {violation.message}"]
-    return result, problems, run.timed_out
-
-
-def _report(name: str, result: Result | str, problems: list[str]) -> str:
-    if isinstance(result, str):
-        say(f"INCONCLUSIVE  {name}: {result}")
-        return "inconclusive"
-    for problem in problems:
-        say(f"FAIL  {name}: {problem}")
-    if not problems:
-        say(f"ok    {name}")
-    return "fail" if problems else "pass"
+    return "fail" if problems else "pass", result, problems, run.timed_out
 
 
 def _guard_golden(golden: Path, output: Path | None, *, update: bool) -> None:
@@ -104,10 +96,8 @@ def _guard_golden(golden: Path, output: Path | None, *, update: bool) -> None:
         raise UsageError(f"--output would overwrite the golden file {golden}. Use --update, or another path.")
 
 
-def _update(suite: Suite, golden: dict[str, Result], seen: dict[str, Result], *, complete: bool) -> None:
+def _update(suite: Suite, seen: dict[str, Result]) -> None:
     """Entries of scenarios that did not run are kept."""
-    kept = {} if complete else golden or suite.expectations()[0]
-    save_golden(
-        {name: entry for name, entry in (kept | seen).items() if name in suite.scenarios}, suite.golden_path
-    )
+    entries = seen if len(seen) == len(suite.scenarios) else suite.expectations()[0] | seen
+    save_golden({name: entries[name] for name in suite.scenarios if name in entries}, suite.golden_path)
     say(f"Wrote {suite.golden_path}.")

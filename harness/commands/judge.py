@@ -16,9 +16,6 @@ def judge_file(path: Path) -> int:
     say(f"FAIL {path}: {violation.kind}. {violation.message}")
     if violation.call is not None:
         call = history.calls[violation.call]
-        say(
-            f"  at call {violation.call}: {call.name} {call.op} by worker {call.worker}".replace(
-                "  by", " by"
-            )
-        )
+        what = f"{call.name} {call.op}" if call.op else call.name
+        say(f"  at call {violation.call}: {what} by worker {call.worker}")
     return 1

@@ -8,13 +8,13 @@ from pathlib import Path
 from harness.checks.scenarios import compare
 from harness.checks.suite import fits
 from harness.checks.workload import Workload
-from harness.commands.target import target_of
 from harness.errors import Inconclusive, UsageError
 from harness.reports.terminal import Terminal
 from harness.reports.text import say
+from harness.reports.wording import counted
 from harness.running.jobs import Jobs
 from harness.scenario.files import load_scenario
-from harness.scenario.format import Scenario
+from harness.scenario.format import Origin, Scenario
 from harness.search.exploration import Exploration, Limits
 from harness.search.explore import explore
 from harness.settings import Settings
@@ -26,7 +26,7 @@ FREE_RUNS = 20  # of a scenario in which chance decides the order
 def replay(path: Path, settings: Settings, *, target_given: bool) -> int:
     scenario = load_scenario(path)
     found = scenario.found
-    spec = _target(scenario, path.parent) if found and not target_given else target_of(settings)
+    spec = _target(found, path.parent) if found and not target_given else settings.spec
     workload = Workload(found.workload if found else path.stem, partial(_search, scenario), shrinks=False)
     with Jobs(spec, 1, settings.call_timeout) as jobs:
         traits = jobs.traits()
@@ -43,17 +43,14 @@ def replay(path: Path, settings: Settings, *, target_given: bool) -> int:
     if outcome.verdict == "inconclusive":
         raise Inconclusive(outcome.reason)
     if outcome.verdict == "pass":
-        say(
-            f"PASS {path}: no violation in {outcome.runs} run{'s' * (outcome.runs != 1)} against {spec.label}"
-        )
+        say(f"PASS {path}: no violation in {counted(outcome.runs, 'run')} against {spec.label}")
     return int(outcome.verdict == "fail")
 
 
-def _target(scenario: Scenario, folder: Path) -> TargetSpec:
-    assert scenario.found
-    if scenario.found.command:
-        return parse_command(shlex.join(scenario.found.command), folder)
-    target = scenario.found.target or "sqlite"
+def _target(found: Origin, folder: Path) -> TargetSpec:
+    if found.command:
+        return parse_command(shlex.join(found.command), folder)
+    target = found.target or "sqlite"
     return parse_target(os.path.relpath(folder / target) if is_file_target(target) else target, Path())
 
 
@@ -67,9 +64,8 @@ def _search(scenario: Scenario, exploration: Exploration) -> None:
             exploration.note(run, violation)
         else:
             explore(exploration, scenario)
-            exploration.doubt = exploration.doubt or (
-                "" if run.steps() or exploration.saw_changes else "it made no storage step."
-            )
+            if not (exploration.doubt or run.steps() or exploration.saw_changes):
+                exploration.doubt = "it made no storage step."
     else:
         for _ in range(FREE_RUNS if scenario.runs_freely else 1):
             exploration.attempt(scenario)

@@ -9,7 +9,7 @@ import msgspec
 from harness.documents import Versioned, load_file, require_format
 from harness.errors import UsageError
 from harness.reports.text import printable
-from harness.results import CheckResult, Finding, Mended
+from harness.results import CheckResult, Failure, Finding
 
 _FORMAT = 1
 _LIMIT_BYTES = 256 * 2**20  # a report holds its timelines whole
@@ -31,15 +31,8 @@ class _Report(msgspec.Struct):
     checks: dict[str, _Check]
 
 
-class Failure(NamedTuple):
-    check: str
-    kind: str
-    workload: str  # printable, so that a name which JSON cannot hold still equals itself
-
-
-class Baseline:
-    def __init__(self, failures: frozenset[Failure] = frozenset()) -> None:
-        self.failures = failures
+class Baseline(NamedTuple):
+    failures: frozenset[Failure] = frozenset()
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -63,7 +56,7 @@ class Baseline:
         seen = _failure(check, finding)
         return any(_is_same(known, seen) for known in self.failures)
 
-    def mended(self, checks: dict[str, CheckResult]) -> list[Mended]:
+    def mended(self, checks: dict[str, CheckResult]) -> list[Failure]:
         """The known failures that went away. A workload that reached no verdict proves nothing."""
         seen = {_failure(name, finding) for name, result in checks.items() for finding in result.violations}
         decided = {
@@ -73,7 +66,7 @@ class Baseline:
             if verdict in ("pass", "fail")
         }
         gone = sorted(known for known in self.failures if not any(_is_same(known, each) for each in seen))
-        return [Mended(*failure) for failure in gone if (failure.check, failure.workload) in decided]
+        return [failure for failure in gone if (failure.check, failure.workload) in decided]
 
 
 def _is_same(known: Failure, seen: Failure) -> bool:
@@ -82,4 +75,5 @@ def _is_same(known: Failure, seen: Failure) -> bool:
 
 
 def _failure(check: str, finding: Finding) -> Failure:
+    """The workload is made printable, so that a name which JSON cannot hold still equals itself."""
     return Failure(check, finding.kind, printable(finding.workload))

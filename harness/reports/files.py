@@ -1,5 +1,6 @@
 """Writes a report to a file. Each format's library is imported only when that format is asked for."""
 
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -8,22 +9,14 @@ from harness.documents import write_file
 from harness.results import Report
 
 
-def write_json(report: Report, path: str | Path) -> None:
+def write_report(kind: str, report: Report, path: Path) -> None:
+    render = _render_json if kind == "json" else import_module(f"harness.reports.{kind}").render
+    write_file(path, render(report))
+
+
+def _render_json(report: Report) -> bytes:
     fields = {"verdict": report.verdict, "not_tried": report.not_tried, **msgspec.to_builtins(report)}
-    document = msgspec.json.encode(_fit_for_json(fields))
-    write_file(Path(path), msgspec.json.format(document) + b"\n")
-
-
-def write_junit(report: Report, path: str | Path) -> None:
-    from harness.reports.junit import render
-
-    write_file(Path(path), render(report))
-
-
-def write_html(report: Report, path: str | Path) -> None:
-    from harness.reports.page import render
-
-    write_file(Path(path), render(report).encode())
+    return msgspec.json.format(msgspec.json.encode(_fit_for_json(fields))) + b"\n"
 
 
 def _fit_for_json(value: object) -> object:

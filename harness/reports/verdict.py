@@ -1,8 +1,10 @@
 """The one verdict of a whole run, and the exit status that goes with it."""
 
+from collections.abc import Iterable
+
 from harness.results import CheckResult, Verdict
 
-_EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "not_applicable": 3}
+EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "not_applicable": 3}
 
 
 def effective_verdict(result: CheckResult) -> Verdict:
@@ -22,14 +24,9 @@ def nothing_applied(checks: dict[str, CheckResult]) -> bool:
     return all(effective_verdict(result) == "not_applicable" for result in checks.values())
 
 
+def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=("not_applicable", "pass", "inconclusive", "fail").index, default="pass")
+
+
 def overall(checks: dict[str, CheckResult]) -> Verdict:
-    verdicts = {effective_verdict(result) for result in checks.values()}
-    if "fail" in verdicts:
-        return "fail"
-    if "inconclusive" in verdicts or nothing_applied(checks):
-        return "inconclusive"
-    return "pass"
-
-
-def exit_status(verdict: Verdict) -> int:
-    return _EXIT_STATUS[verdict]
+    return "inconclusive" if nothing_applied(checks) else gravest(map(effective_verdict, checks.values()))

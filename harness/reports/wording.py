@@ -4,7 +4,7 @@ import shlex
 
 from harness.reports.text import clipped, printable
 from harness.reports.verdict import effective_verdict, nothing_applied
-from harness.results import CheckResult, Finding, Mended, Report, Verdict
+from harness.results import CheckResult, Failure, Finding, Report, Verdict
 
 NOT_REPRODUCED = "It was seen once and did not reproduce."
 _NAMES_SHOWN = 3
@@ -115,7 +115,7 @@ def not_tried(report: Report) -> str:
     return clipped(f"not tried: {', '.join(report.not_tried)}") if report.not_tried else ""
 
 
-def mended(entry: Mended) -> str:
+def mended(entry: Failure) -> str:
     return clipped(f"{entry.check}: {entry.kind} in {entry.workload}")
 
 

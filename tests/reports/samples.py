@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from harness.reports.verdict import overall
-from harness.results import CheckResult, Finding, Mended, Moment, Report
+from harness.results import CheckResult, Failure, Finding, Moment, Report
 
 HOSTILE = (
     "</style></title></td>]]><script>document.title='owned'</script><img src='http://127.0.0.1:1/x'>"
@@ -77,7 +77,7 @@ def mixed_report():
         power=failed(POWER_CUT),
         faults=CheckResult("inconclusive", reason="no fault fired"),
     )
-    return replace(report, mended=[Mended("race", "stuck", "first-open")])
+    return replace(report, mended=[Failure("race", "stuck", "first-open")])
 
 
 def hostile_report():
@@ -104,4 +104,4 @@ def hostile_report():
         "crash": CheckResult("inconclusive", reason=HOSTILE),
         "model": CheckResult("pass", covered=HOSTILE),
     }
-    return Report("fail", HOSTILE, 0, checks, [Mended(HOSTILE, HOSTILE, HOSTILE)], not_tried=[HOSTILE])
+    return Report("fail", HOSTILE, 0, checks, [Failure(HOSTILE, HOSTILE, HOSTILE)], not_tried=[HOSTILE])

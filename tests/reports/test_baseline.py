@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from harness.errors import UsageError
 from harness.reports.baseline import Baseline
-from harness.reports.files import write_json
-from harness.results import CheckResult, Mended
+from harness.reports.files import write_report
+from harness.results import CheckResult, Failure
 from tests.reports.samples import LOST_UPDATE, failed, hostile_report, report_of
 
 
 def saved(report, folder):
-    write_json(report, folder / "baseline.json")
+    write_report("json", report, folder / "baseline.json")
     return Baseline.load(folder / "baseline.json")
 
 
@@ -40,7 +40,7 @@ def test_a_failure_is_known_by_check_kind_and_workload(baseline):
     ],
 )
 def test_only_a_decided_workload_mends_a_failure(baseline, checks, is_mended):
-    assert baseline.mended(checks) == ([Mended("race", "overspend", "reserve-reserve")] if is_mended else [])
+    assert baseline.mended(checks) == ([Failure("race", "overspend", "reserve-reserve")] if is_mended else [])
 
 
 def test_a_name_that_json_cannot_hold_is_still_known(tmp_path):
@@ -67,7 +67,7 @@ def test_a_trimmed_report_serves(tmp_path, encoding):
         (b"[]", "not a JSON report"),
         pytest.param(b"[" * 100_000, "not a JSON report", id="deep"),
         (b'{"concurrent_admission": {"exposure": 90}}', "missing required field `checks`"),
-        (b'{"format": 2, "checks": []}', "format 2 is not format 1. Upgrade"),
+        (b'{"format": 2, "checks": []}', "format 2 is not known to this release. Upgrade"),
         (b'{"checks": {"race": {"violations": [{"kind": "overspend"}]}}}', "names no workload"),
     ],
 )

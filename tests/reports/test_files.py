@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from harness.errors import UsageError
-from harness.reports.files import write_html, write_json, write_junit
+from harness.reports.files import write_report
 from harness.reports.text import printable
 from harness.results import CheckResult, Report
 from tests.reports.samples import (
@@ -23,7 +23,7 @@ from tests.reports.samples import (
 
 
 def junit_of(report, folder):
-    write_junit(report, folder / "junit.xml")
+    write_report("junit", report, folder / "junit.xml")
     return ElementTree.parse(folder / "junit.xml").find("testsuite")
 
 
@@ -34,7 +34,7 @@ def marks(suite):
 
 def test_json_holds_the_whole_report(tmp_path):
     file = tmp_path / "new" / "folders" / "report.json"
-    write_json(mixed_report(), file)
+    write_report("json", mixed_report(), file)
     assert msgspec.json.decode(file.read_bytes(), type=Report) == mixed_report()
     document = json.loads(file.read_text())
     race = document["checks"]["race"]
@@ -44,7 +44,7 @@ def test_json_holds_the_whole_report(tmp_path):
 
 
 def test_json_suits_a_strict_reader_whatever_the_target_said(tmp_path):
-    write_json(hostile_report(), tmp_path / "report.json")
+    write_report("json", hostile_report(), tmp_path / "report.json")
     report = msgspec.json.decode((tmp_path / "report.json").read_bytes(), type=Report)
     assert report.checks["race"].violations[0].message == HOSTILE.replace("\udc80", r"\udc80")
 
@@ -82,16 +82,16 @@ def test_junit_is_valid_whatever_the_target_said(tmp_path):
     assert suite.get("name") == suite.find(".//error").get("message") == printable(HOSTILE)
 
 
-@pytest.mark.parametrize("write", [write_json, write_junit, write_html])
+@pytest.mark.parametrize("kind", ["json", "junit", "html"])
 @pytest.mark.parametrize("name", [".", "a-file/report"])
-def test_a_path_that_cannot_be_written(tmp_path, write, name):
+def test_a_path_that_cannot_be_written(tmp_path, kind, name):
     (tmp_path / "a-file").touch()
     with pytest.raises(UsageError, match="cannot write it"):
-        write(mixed_report(), tmp_path / name)
+        write_report(kind, mixed_report(), tmp_path / name)
 
 
 def test_what_was_not_tried_follows_the_verdict(tmp_path):
-    write_json(partial_pass(), tmp_path / "report.json")
+    write_report("json", partial_pass(), tmp_path / "report.json")
     document = json.loads((tmp_path / "report.json").read_text())
     assert list(document.items())[:2] == [("verdict", "pass"), ("not_tried", NOT_TRIED)]
     assert (
@@ -100,5 +100,5 @@ def test_what_was_not_tried_follows_the_verdict(tmp_path):
 
 
 def test_a_fault_keeps_its_key_in_json(tmp_path):
-    write_json(mixed_report(), tmp_path / "report.json")
+    write_report("json", mixed_report(), tmp_path / "report.json")
     assert '"mishap": "power cut"' in (tmp_path / "report.json").read_text()

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
-from harness.reports.files import write_html
+from harness.reports.files import write_report
 from harness.reports.text import printable
 from harness.results import Moment
 from tests.reports.samples import (
@@ -41,7 +41,7 @@ def opened(browser, tmp_path):
     page.on("console", lambda message: complaints.append(message.text))
 
     def open_report(report):
-        write_html(report, file)
+        write_report("html", report, file)
         page.goto(file.as_uri())
         return page
 

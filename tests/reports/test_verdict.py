@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from harness.reports.verdict import exit_status, overall
+from harness.reports.verdict import EXIT_STATUS, overall
 from harness.results import CheckResult
 from tests.reports.samples import LOST_UPDATE, failed
 
@@ -31,8 +31,8 @@ NOT_APPLICABLE = CheckResult("not_applicable")
 )
 def test_overall(results, verdict, status):
     assert overall({str(index): result for index, result in enumerate(results)}) == verdict
-    assert exit_status(verdict) == status
+    assert EXIT_STATUS[verdict] == status
 
 
 def test_not_applicable_is_no_success():
-    assert exit_status("not_applicable") == 3
+    assert EXIT_STATUS["not_applicable"] == 3

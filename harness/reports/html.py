@@ -12,7 +12,7 @@ from harness.reports.timeline import Gap
 from harness.results import Report
 
 
-def render(report: Report) -> str:
+def render(report: Report) -> bytes:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -23,7 +23,7 @@ def render(report: Report) -> str:
     )
     environment.globals.update(wording=wording, Chart=Chart)
     environment.tests["gap"] = lambda row: isinstance(row, Gap)
-    return environment.get_template("page.html").render(report=report)
+    return environment.get_template("page.html").render(report=report).encode()
 
 
 def _shown(value: object) -> object:
