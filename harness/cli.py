@@ -10,7 +10,7 @@ from typing import NoReturn
 from harness.errors import Inconclusive, UsageError
 from harness.reports.text import say
 from harness.results import CHECKS
-from harness.settings import Settings, load_settings
+from harness.settings import REPORTS, Settings, load_settings
 
 _TARGET_HELP = "sqlite (the default), postgresql, redis, FILE.py[:Class] or module:Class"
 _STATUSES = "exit status: 0 pass, 1 violation or mismatch, 2 wrong usage or broken adapter, 3 inconclusive"
@@ -48,7 +48,7 @@ def _run(given: argparse.Namespace) -> int:
     if given.action == "check":
         from harness.commands.check import check
 
-        only = [name for names in given.only_scenarios or [] for name in names.split(",")]
+        only = [name for names in given.names or [] for name in names.split(",")]
         return check(settings, only, given.output, update=given.update)
     if given.action == "replay":
         from harness.commands.replay import replay
@@ -82,29 +82,24 @@ def _parser() -> argparse.ArgumentParser:
     check = action("check", "run the scenarios and compare them with the golden file")
     _add_target(check, _TARGET_HELP)
     _add_suite(check)
-    check.add_argument(
-        "--only", dest="only_scenarios", action="append", metavar="A,B", help="these scenarios"
-    )
+    check.add_argument("--only", dest="names", action="append", metavar="A,B", help="these scenarios")
     check.add_argument("--output", type=Path, metavar="FILE", help="write what was seen")
     check.add_argument("--update", action="store_true", help="rewrite the golden file")
 
     verify = action("verify", "run every check that applies")
     _add_target(verify, _TARGET_HELP)
-    verify.add_argument("--only", action="append", metavar="A,B", help=f"these checks: {', '.join(CHECKS)}")
-    verify.add_argument("--skip", action="append", metavar="A,B", help="all checks but these")
-    verify.add_argument("--workload", metavar="NAME", help="only this workload of those checks")
-    verify.add_argument(
-        "--seed", metavar="N", help="for generated sequences, samples and stress (default: 0)"
-    )
-    verify.add_argument("--time-limit", metavar="S", help="stop after this long; the rest is inconclusive")
-    verify.add_argument("--preemptions", metavar="N", help="the bound of `race` for two workers (default: 2)")
-    verify.add_argument("-x", "--fail-fast", action="store_true", default=None, help="stop at a new failure")
-    verify.add_argument(
-        "--baseline", metavar="FILE", help="an earlier --json report, whose failures are known"
-    )
-    verify.add_argument("--out", metavar="DIR", help="where counterexamples go (default: out)")
-    for report in ("json", "junit", "html"):
-        verify.add_argument(f"--{report}", metavar="FILE", help=f"write the {report} report")
+    option = verify.add_argument
+    option("--only", action="append", metavar="A,B", help=f"these checks: {', '.join(CHECKS)}")
+    option("--skip", action="append", metavar="A,B", help="all checks but these")
+    option("--workload", metavar="NAME", help="only this workload of those checks")
+    option("--seed", metavar="N", help="for generated sequences, samples and stress (default: 0)")
+    option("--time-limit", metavar="S", help="stop after this long; the rest is inconclusive")
+    option("--preemptions", metavar="N", help="the bound of `race` for two workers (default: 2)")
+    option("-x", "--fail-fast", action="store_true", default=None, help="stop at a new failure")
+    option("--baseline", metavar="FILE", help="an earlier --json report, whose failures are known")
+    option("--out", metavar="DIR", help="where counterexamples go (default: out)")
+    for report in REPORTS:
+        option(f"--{report}", metavar="FILE", help=f"write the {report} report")
     _add_suite(verify)
 
     replay = action("replay", "run a saved counterexample again")

@@ -20,8 +20,7 @@ QUOTE_LIMIT_CHARS = 200
 
 def worst(violations: Iterable[Violation | None]) -> Violation | None:
     """The worst of the violations; of equals, the first."""
-    found = [violation for violation in violations if violation]
-    return min(found, key=lambda violation: WORST_FIRST.index(violation.kind)) if found else None
+    return min(filter(None, violations), key=lambda found: WORST_FIRST.index(found.kind), default=None)
 
 
 def quote(text: object) -> str:

@@ -4,6 +4,8 @@ Counting each admission as late as possible and each refund as early as possible
 that can be explained, so admissions need no search.
 """
 
+from collections import defaultdict
+
 from msgspec import Struct
 
 from harness.errors import Inconclusive
@@ -112,14 +114,12 @@ class _Sweep:
         self.idempotent = history.idempotent
         self.alone = ran_alone(history.calls)
         self.exposures = Exposures(work)
-        self.holds: dict[str, Hold] = {}
+        self.holds: dict[str, Hold] = defaultdict(Hold)
         self.found: list[Violation] = []
         self.undecided: Inconclusive | None = None
 
     def begin(self, call: Call) -> None:
-        hold = self.holds.get(call.op)
-        if hold is None:
-            hold = self.holds[call.op] = Hold()
+        hold = self.holds[call.op]
         if call.name == "reserve":
             hold.amount = call.amount
             hold.tries += 1

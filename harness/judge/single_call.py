@@ -73,14 +73,15 @@ def malformed_answer(call: Call, index: int, is_ledger: bool) -> Violation:
         expected = "one of " + ", ".join(OUTCOMES.get(call.name, ()))
     else:
         expected = "True or False"
-    return Violation(
-        "wrong_answer", f"{describe(call)} gave {quote(call.answer)}, expected {expected}", index
-    )
+    message = f"{describe(call)} gave {quote(call.answer)}, expected {expected}"
+    return Violation("wrong_answer", message, index)
 
 
-def accepted_bad_amount(call: Call, is_ledger: bool) -> bool:
-    if call.status != "returned":
-        return False
+def accepted_bad_amount(call: Call, index: int, is_ledger: bool) -> Violation | None:
+    turned_away = call.answer is False
     if is_ledger:
-        return not answered(call, is_ledger) or call.answer in tuple(STATE_AFTER)
-    return call.answer is not False
+        turned_away = answered(call, is_ledger) and call.answer not in tuple(STATE_AFTER)
+    if turned_away or call.status != "returned":
+        return None
+    message = f"{describe(call)} was not turned away: it gave {quote(call.answer)}"
+    return Violation("bad_input", message, index)

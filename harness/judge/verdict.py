@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from harness.errors import Inconclusive
 from harness.history import History, Violation
-from harness.judge.findings import describe, quote, worst
+from harness.judge.findings import describe, worst
 from harness.judge.guard import judge_guard
 from harness.judge.ledger.decide import judge_ledger
 from harness.judge.single_call import accepted_bad_amount, unfinished_call
@@ -21,7 +21,8 @@ def judge(history: History, limit_units: int | None = None) -> Violation | None:
     if limit_units is None:
         limit_units = BASE_UNITS + UNITS_PER_CALL * len(history.calls)
     bad_calls = [index for index, call in enumerate(history.calls) if call.bad_amount]
-    accepted = _first_accepted(history, bad_calls) if bad_calls else None
+    is_ledger = history.kind == "ledger"
+    accepted = worst(accepted_bad_amount(history.calls[index], index, is_ledger) for index in bad_calls)
     unfinished = unfinished_call(history)
     try:
         unexplained = _judge_answers(history, limit_units)
@@ -50,15 +51,6 @@ def _before(history: History, moment: int) -> History:
         if call.start < moment
     ]
     return replace(history, calls=calls)
-
-
-def _first_accepted(history: History, bad_calls: list[int]) -> Violation | None:
-    for index in bad_calls:
-        call = history.calls[index]
-        if accepted_bad_amount(call, history.kind == "ledger"):
-            message = f"{describe(call)} was not turned away: it gave {quote(call.answer)}"
-            return Violation("bad_input", message, index)
-    return None
 
 
 def _blame_bad_call(history: History, bad_calls: list[int], unexplained: Violation) -> Violation:

@@ -53,12 +53,8 @@ def load_scenario(path: Path) -> Scenario:
 def save_scenario(scenario: Scenario, path: Path) -> None:
     import tomli_w
 
-    write_file(
-        path,
-        tomli_w.dumps({"format": scenario.format, **_without_defaults(scenario)}).encode(
-            errors="backslashreplace"
-        ),
-    )
+    text = tomli_w.dumps({"format": scenario.format, **_without_defaults(scenario)})
+    write_file(path, text.encode(errors="backslashreplace"))
 
 
 def _without_defaults(value: Any) -> Any:
@@ -92,9 +88,9 @@ def _group_problem(action: Action) -> str | None:
         if not match or match[1].removesuffix(KEEP_TRYING) not in workers:
             return f'{turn!r} is not a turn. Name one of the group\'s workers and a count, as in "A 3".'
         choices += int(match[2] or 1)
-    return (
-        f"the schedule has more than {MAX_CHOICES:,} choices. Shorten it." if choices > MAX_CHOICES else None
-    )
+    if choices > MAX_CHOICES:
+        return f"the schedule has more than {MAX_CHOICES:,} choices. Shorten it."
+    return None
 
 
 def _call_problem(action: Action, scenario: Scenario) -> str | None:
@@ -107,10 +103,10 @@ def _call_problem(action: Action, scenario: Scenario) -> str | None:
         kind = next(kind for kind in CALLS if call in CALLS[kind])
         return f'only a {kind} has `{call}`. Set kind = "{kind}" or use another call.'
     signature = BY_NAME.get(call, Signature())  # a restart or a wipe takes nothing
-    if signature.takes_op != bool(action.op):
-        return (
-            f"`{call}` takes no `op`. Remove it." if action.op else f'`{call}` needs an `op`. Add op = "a".'
-        )
+    if action.op and not signature.takes_op:
+        return f"`{call}` takes no `op`. Remove it."
+    if signature.takes_op and not action.op:
+        return f'`{call}` needs an `op`. Add op = "a".'
     amounts = (action.amount is not None) + (action.bad_amount is not None)
     if amounts != signature.takes_amount:
         return f"`{call}` takes {'one' if signature.takes_amount else 'no'} `amount`. Mend that."

@@ -44,11 +44,8 @@ class _Bounds:
             self._add_least(calls, changes)
             self._add_most(changes)
         self.holds, self.breaches = _Totals(self._holds), _Totals(self._breaches)
-        self.refunds, self.rises, self.falls = (
-            _Totals(self._refunds),
-            _Totals(self._rises),
-            _Totals(self._falls),
-        )
+        self.refunds = _Totals(self._refunds)
+        self.rises, self.falls = _Totals(self._rises), _Totals(self._falls)
 
     def admitted_with(self, call: Call) -> int:
         """The least that stood admitted once this reserve, or the one behind this claim, had gone through."""

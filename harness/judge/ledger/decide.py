@@ -7,7 +7,7 @@ from harness.history import History, Snapshot, Violation
 from harness.judge.findings import worst
 from harness.judge.ledger.bounds import safety_violation
 from harness.judge.ledger.explain import explain_dead_end, explain_first_dead_end
-from harness.judge.ledger.points import Point, plan_points
+from harness.judge.ledger.points import plan_points
 from harness.judge.ledger.refute import Refuter
 from harness.judge.ledger.search import Search
 from harness.judge.ledger.snapshots import self_contradiction
@@ -28,8 +28,7 @@ def judge_ledger(history: History, work: WorkLimit) -> Violation | None:
     try:
         return _search(history, work)
     except Inconclusive:
-        unsafe = safety_violation(history)
-        if unsafe:
+        if unsafe := safety_violation(history):
             return unsafe
         raise
 
@@ -61,26 +60,16 @@ def _search(history: History, work: WorkLimit) -> Violation | None:
     explained = search.run(no_progress_units)
     if explained:
         return None
-    unsafe = safety_violation(history)
-    if unsafe:
+    if unsafe := safety_violation(history):
         return unsafe
     if explained is None:
-        refutation = _search_and_refute_in_turn(search, points, no_progress_units)
-        if refutation is None:
+        refuter = Refuter(search, points)
+        # Refute and search in turn, until one of them runs out of orders or the work limit ends it.
+        while explained is None and not (window := refuter.refute(no_progress_units)):
+            no_progress_units *= 2
+            explained = search.run(no_progress_units)
+        if explained:
             return None
-        search = refutation
-    if len(history.calls) <= SHORT_HISTORY_CALLS:
-        return explain_first_dead_end(history) or explain_dead_end(search)
-    return explain_dead_end(search)
-
-
-def _search_and_refute_in_turn(search: Search, points: list[Point], no_progress_units: int) -> Search | None:
-    """A search that has run out of orders, or None if an order is found."""
-    refuter = Refuter(search, points)
-    while True:  # the work limit ends it
-        if window := refuter.refute(no_progress_units):
-            return window
-        no_progress_units *= 2
-        explained = search.run(no_progress_units)
-        if explained is not None:
-            return None if explained else search
+        search = window or search
+    is_short = len(history.calls) <= SHORT_HISTORY_CALLS
+    return (explain_first_dead_end(history) if is_short else None) or explain_dead_end(search)

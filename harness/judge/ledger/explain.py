@@ -81,9 +81,6 @@ def _wrong_snapshot(snapshot: Snapshot, search: Search, index: int) -> Violation
 def _row_text(row: Row | None) -> str:
     if row is None:
         return "absent"
-    bill = (
-        f", charged {row.charged}, evidence {quote(row.evidence)}"
-        if row.charged is not None or row.evidence
-        else ""
-    )
+    has_bill = row.charged is not None or row.evidence
+    bill = f", charged {row.charged}, evidence {quote(row.evidence)}" if has_bill else ""
     return f"{row.state} (maximum {row.maximum}{bill})"

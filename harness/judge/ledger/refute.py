@@ -70,10 +70,8 @@ class Refuter:
                 ended = self._moment(point.opened + positions)
                 if ended >= min(point.closes, self.due[position].call.start):
                     break
-                if (
-                    suffix.window(ended, self.work, relaxed=True, without=point).run(no_progress_units)
-                    is False
-                ):
+                window = suffix.window(ended, self.work, relaxed=True, without=point)
+                if window.run(no_progress_units) is False:
                     point.closes = ended
                     break
 

@@ -50,16 +50,12 @@ class Search:
         self.alternatives: dict[int, set[Answer]] = defaultdict(set)  # by call, what the model gave instead
         self.seen: set[tuple[int, int]] = set()
         self.choices: list[Choice] = []
-        self.explained = False
-        self.started = False
+        self.explained = not self.positions.due
+        if not self.explained:
+            self._visit(self.deepest, 0)
 
     def run(self, no_progress_units: int) -> bool | None:
         """Whether an order exists, or None after that much work without getting further. Resumable."""
-        if not self.started:
-            self.started = True
-            self.explained = not self.positions.due
-            if not self.explained:
-                self._visit(self.deepest, 0)
         work, choices = self.work, self.choices
         furthest, give_up_at = self.furthest, work.spent_units + no_progress_units
         while choices and not self.explained:
