@@ -1,6 +1,7 @@
 """Short ways to write a workload's actions."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,29 +9,16 @@ from msgspec.structs import replace
 from harness.scenario.format import CAP, Action, Scenario
 from harness.targets.spec import Traits
 
-
-def reserve(op: str, amount: int, **intent: Any) -> Action:
-    return Action(call="reserve", op=op, amount=amount, **intent)
-
-
-def claim(op: str, amount: int, **intent: Any) -> Action:
-    return Action(call="claim", op=op, amount=amount, **intent)
+# Each takes an op, then an amount if the call has one. Worker A makes it, unless `by` names another.
+reserve = partial(Action, "A", "reserve")
+claim = partial(Action, "A", "claim")
+cancel = partial(Action, "A", "cancel")
+settle = partial(Action, "A", "settle")
+release = partial(Action, "A", "release")
 
 
 def reconcile(op: str, charged: int, evidence: str | None = None) -> Action:
     return Action(call="reconcile", op=op, amount=charged, evidence=evidence)
-
-
-def cancel(op: str) -> Action:
-    return Action(call="cancel", op=op)
-
-
-def settle(op: str, charged: int) -> Action:
-    return Action(call="settle", op=op, amount=charged)
-
-
-def release(op: str) -> Action:
-    return Action(call="release", op=op)
 
 
 def dispatched(op: str, amount: int, **intent: Any) -> list[Action]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import cycle
+from typing import Any
 
 from harness.checks.actions import by, cancel, claim, dispatched, reconcile, release, reserve, settle, story
 from harness.scenario.format import CAP, EXPOSURE, MAX_AMOUNT, RESTART, SNAPSHOT, Action, Scenario
@@ -10,7 +11,7 @@ from harness.targets.spec import Traits
 SMALL_CHARGES = 2000
 ARGUMENTS = {"q": "x", "page": "1"}
 # Pairs of them are equal to code that joins, folds case, trims, or forgets a part.
-INTENTS: list[dict[str, object]] = [
+INTENTS: list[dict[str, Any]] = [
     {"arguments": ARGUMENTS},
     {"arguments": ARGUMENTS, "tool": "fetch"},
     {"arguments": ARGUMENTS, "tool": "Search"},
@@ -90,7 +91,7 @@ def _fill(parts: list[int]) -> list[Action]:
 
 def _restarts() -> list[Action]:
     """Every state outlives every process, and means the same to a process with another hash seed."""
-    intent = {"arguments": ARGUMENTS}
+    intent = INTENTS[0]
     life = [
         *(reserve("a", 30, **intent), reserve("a", 30, **intent), claim("a", 30, **intent)),
         *(reconcile("a", 20), reconcile("a", 20), reserve("b", 81)),
@@ -119,8 +120,8 @@ def _guard_rules() -> dict[str, list[list[Action]]]:
             [*holds, reserve("c", 11), reserve("c", 11), release("a"), reserve("d", 70)]
         ],
         "similar ops": [
-            [*(reserve(op, 2 + n) for n, op in enumerate(PLAIN_NAMES)), *(ending(op) for op in PLAIN_NAMES)]
-            for ending in (release, lambda op: settle(op, 1))
+            [*(reserve(op, 2 + n) for n, op in enumerate(PLAIN_NAMES)), *endings]
+            for endings in (map(release, PLAIN_NAMES), (settle(op, 1) for op in PLAIN_NAMES))
         ],
     }
 

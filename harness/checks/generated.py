@@ -120,8 +120,7 @@ class _LedgerGenerator:
             action = replace(known, worker=worker, call=name)
         else:
             amount = held if known and draw(st.booleans()) else _near(draw, remaining, 1)
-            intent: Any = draw(st.sampled_from(INTENTS[::-1]))
-            action = Action(worker, name, op, amount, **intent)
+            action = Action(worker, name, op, amount, **draw(st.sampled_from(INTENTS[::-1])))
         if self._model.apply(to_request(action, self._traits.kind, "", self._cap)[0]) == "reserved":
             self._reserves[op] = action
         return action

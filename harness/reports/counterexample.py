@@ -1,25 +1,15 @@
 """A counterexample as plain lines, for the terminal and for JUnit."""
 
-from typing import NamedTuple
+from msgspec.structs import astuple, replace
 
 from harness.reports import wording
 from harness.reports.text import clipped, wrapped
 from harness.reports.timeline import Gap, abridged
-from harness.results import Finding
+from harness.results import Finding, Moment
 
 _LIMIT_LINES = 40
 _WIDEST_COLUMN_CHARS = 60  # a longer cell pushes its own line aside, not all of them
 _MARGIN = "  "
-
-
-class _Row(NamedTuple):
-    worker: str
-    call: str
-    source: str
-    code: str
-    action: str
-    answer: str
-    remark: str
 
 
 def describe(finding: Finding, columns: int | None = None) -> list[str]:
@@ -32,7 +22,7 @@ def describe(finding: Finding, columns: int | None = None) -> list[str]:
     unwrapped = zip(rows, _table(rows, None), strict=True)
     if columns and any(row.code and len(line) > columns for row, line in unwrapped):  # the code moves below
         code = list(dict.fromkeys(f"{row.source}  {row.code}" for row in rows if row.code))
-        rows = [row._replace(code="") for row in rows]
+        rows = [replace(row, code="") for row in rows]
     paragraphs = (
         _table(rows, columns) + _indented(finding.notes, columns),
         _indented(code, columns),
@@ -60,39 +50,40 @@ def _advice(finding: Finding) -> list[str]:
     return [_MARGIN + line for line in advice]
 
 
-def _table(rows: list[_Row], columns: int | None) -> list[str]:
+def _table(rows: list[Moment], columns: int | None) -> list[str]:
     """A row is padded only for the columns that it has a part in, and an action only to align answers."""
-    measured = [row if row.answer else row._replace(action="") for row in rows]
+    measured = [astuple(row if row.answer else replace(row, action=""))[:5] for row in rows]
     widths = [
         max((len(cell) for cell in cells if len(cell) <= _WIDEST_COLUMN_CHARS), default=0)
         for cells in zip(*measured, strict=True)
     ]
+    indent_chars = len(_MARGIN) + sum(width + 2 for width in widths[:2] if width)
     lines = []
     for row in rows:
-        shown = row[:5] if row.source or row.action else row[:2]
+        shown = astuple(row)[: 5 if row.source or row.action else 2]
         cells = zip(shown, widths if row.worker else [0] * len(shown), strict=False)
         padded = "".join(f"{cell:<{width}}  " for cell, width in cells if cell or width)
-        line = _MARGIN + padded + f"{row.answer} {row.remark}".strip()
-        lines += wrapped(line, columns, len(_MARGIN) + sum(width + 2 for width in widths[:2] if width))
+        lines += wrapped(_MARGIN + padded + row.answer, columns, indent_chars)
     return lines
 
 
-def _row(finding: Finding, entry: int | Gap) -> _Row:
+def _row(finding: Finding, entry: int | Gap) -> Moment:
+    """A line with each part as it is shown. The first five parts are the table's columns."""
     if isinstance(entry, Gap):
-        return _Row("", "", "", "", "", "", remark=f"... {entry.lines:,} lines left out")
+        return Moment("", answer=f"... {entry.lines:,} lines left out")
     moment = finding.timeline[entry]
     action = clipped(moment.action)
     if moment.fault:
         action = f"** {clipped(moment.fault, 200)} **" + (f" at {action}" if action else "")
     answer = moment.answer or ("" if moment.exposure is None else wording.figure(moment.exposure))
-    return _Row(
+    answer = answer and f"-> {clipped(answer, 300)}"
+    return Moment(
         clipped(moment.worker, 20),
         clipped(moment.call, 100),
         clipped(moment.source, 100),
         clipped(moment.code.strip(), _WIDEST_COLUMN_CHARS),
         action,
-        answer and f"-> {clipped(answer, 300)}",
-        _remark(finding, entry),
+        f"{answer} {_remark(finding, entry)}".strip(),
     )
 
 

@@ -7,6 +7,7 @@ import math
 import os
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, get_args
 
@@ -89,8 +90,6 @@ def _put_first(folder: str) -> None:
 
 
 def _import_file(path: str) -> ModuleType:
-    from importlib.machinery import SourceFileLoader
-
     # Under a name of its own, so that an adapter called queue.py replaces no loaded module.
     loader = SourceFileLoader("budget_harness_adapter", path)
     found = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
@@ -107,8 +106,7 @@ def _import_failure(spec: TargetSpec, error: BaseException) -> str:
         )
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.file]
     line = f" at line {frames[-1].lineno}" if frames else ""
-    missing = isinstance(error, ModuleNotFoundError)
-    mend = (
-        "Install that package beside budget-harness." if missing else "Mend it so that Python can import it."
-    )
+    mend = "Mend it so that Python can import it."
+    if isinstance(error, ModuleNotFoundError):
+        mend = "Install that package beside budget-harness."
     return f"{spec.label}: failed to import{line}: {type(error).__name__}: {error}. {mend}"

@@ -41,29 +41,27 @@ CONTROL = TargetSpec("the JSON-file guard", module="harness.targets.json_file_gu
 
 def parse_target(text: str, base: Path) -> TargetSpec:
     """Paths in `text` are relative to `base`."""
-    if text.lower() in _REFERENCE:
-        return TargetSpec(
-            text.lower(), module="harness.targets.reference", class_name=_REFERENCE[text.lower()]
-        )
+    if reference := _REFERENCE.get(text.lower()):
+        return TargetSpec(text.lower(), module="harness.targets.reference", class_name=reference)
     if "://" in text:  # never echoed: a URL can hold a password
         raise UsageError(
             "a URL is not a target: the harness starts its own servers. Use postgresql or redis."
         )
     source, _, class_name = text.rpartition(":")
     if not source or not class_name.isidentifier():
-        source, class_name = text, ""
+        source, class_name = text, "Target"
     if source.lower().endswith(".py"):
         file = os.path.abspath(base / source)
         if not os.path.isfile(file):
             raise UsageError(
                 f"{source}: no such file. Check the path, or write one with `budget-harness init`."
             )
-        return TargetSpec(text, file=file, class_name=class_name or "Target", folder=os.path.dirname(file))
+        return TargetSpec(text, file=file, class_name=class_name, folder=os.path.dirname(file))
     if not all(part.isidentifier() for part in source.split(".")):
         raise UsageError(
             f"{text}: not a target. Use {', '.join(_REFERENCE)}, FILE.py[:Class] or module:Class."
         )
-    return TargetSpec(text, module=source, class_name=class_name or "Target", folder=os.path.abspath(base))
+    return TargetSpec(text, module=source, class_name=class_name, folder=os.path.abspath(base))
 
 
 def is_file_target(text: str) -> bool:
