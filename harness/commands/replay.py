@@ -67,5 +67,6 @@ def _search(scenario: Scenario, exploration: Exploration) -> None:
             if not (exploration.doubt or run.steps() or exploration.saw_changes):
                 exploration.doubt = "it made no storage step."
     else:
-        for _ in range(FREE_RUNS if scenario.runs_freely else 1):
+        runs_freely = scenario.stress or any(action.together for action in scenario.actions)
+        for _ in range(FREE_RUNS if runs_freely else 1):
             exploration.attempt(scenario)

@@ -138,13 +138,6 @@ class Scenario(Record, frozen=True):
         return any(call.fault and call.fault.kind == "stall" for call in self.calls())
 
     @property
-    def runs_freely(self) -> bool:
-        """Whether chance decides the order of some calls."""
-        return bool(self.stress) or any(
-            action.together and not action.is_scheduled for action in self.actions
-        )
-
-    @property
     def is_story(self) -> bool:
         """Whether it has a golden entry or named crash points, and so is run just as it was written."""
         return bool(self.found and self.found.expected) or any(action.crash for action in self.actions)
