@@ -2,29 +2,16 @@
 
 from collections.abc import Iterable
 from itertools import cycle
+from typing import Any
 
-from harness.checks.actions import (
-    CAP,
-    EXPOSURE,
-    RESTART,
-    SNAPSHOT,
-    by,
-    cancel,
-    claim,
-    dispatched,
-    reconcile,
-    release,
-    reserve,
-    settle,
-    story,
-)
-from harness.scenario.format import MAX_AMOUNT, Action, Scenario
+from harness.checks.actions import by, cancel, claim, dispatched, reconcile, release, reserve, settle, story
+from harness.scenario.format import CAP, EXPOSURE, MAX_AMOUNT, RESTART, SNAPSHOT, Action, Scenario
 from harness.targets.spec import Traits
 
 SMALL_CHARGES = 2000
 ARGUMENTS = {"q": "x", "page": "1"}
 # Pairs of them are equal to code that joins, folds case, trims, or forgets a part.
-INTENTS: list[dict[str, object]] = [
+INTENTS: list[dict[str, Any]] = [
     {"arguments": ARGUMENTS},
     {"arguments": ARGUMENTS, "tool": "fetch"},
     {"arguments": ARGUMENTS, "tool": "Search"},
@@ -62,30 +49,18 @@ def corners(traits: Traits) -> dict[str, list[Scenario]]:
     def told(actions: Iterable[Action], cap: int = CAP) -> Scenario:
         return story(traits, _over_handles(actions, traits), cap)
 
+    small = ([100], [1], [10, 20], [7, 14, 29, 57, 1])
+    large = ([MAX_AMOUNT], [MAX_AMOUNT - 1, 1], [2**31 + 1, 2**32 + 1, MAX_AMOUNT - 3 * 2**31 - 2])
     table = {
-        "exactly the cap": [
-            told(_fill(parts), sum(parts)) for parts in ([100], [1], [10, 20], [7, 14, 29, 57, 1])
-        ],
-        "large amounts": [
-            told(_fill(parts), MAX_AMOUNT)
-            for parts in (
-                [MAX_AMOUNT],
-                [MAX_AMOUNT - 1, 1],
-                [2**31 + 1, 2**32 + 1, MAX_AMOUNT - 3 * 2**31 - 2],
-            )
-        ],
+        "exactly the cap": [told(_fill(parts), sum(parts)) for parts in small],
+        "large amounts": [told(_fill(parts), sum(parts)) for parts in large],
         "restarts": [story(traits, _restarts(), own_interpreters=True)],
         "many small charges": [story(traits, _small_charges(traits), 7 * SMALL_CHARGES)],
     }
     for name, stories in (_ledger_rules() if traits.kind == "ledger" else _guard_rules()).items():
         table[name] = [told(actions) for actions in stories]
     if traits.kind == "ledger":
-        huge = [
-            *dispatched("a", 1),
-            *dispatched("b", 1),
-            reconcile("a", MAX_AMOUNT),
-            reconcile("b", MAX_AMOUNT),
-        ]
+        huge = [*dispatched("a", 1), *dispatched("b", 1), *(reconcile(op, MAX_AMOUNT) for op in "ab")]
         table["large amounts"].append(told(huge, MAX_AMOUNT))
     return table
 
@@ -116,7 +91,7 @@ def _fill(parts: list[int]) -> list[Action]:
 
 def _restarts() -> list[Action]:
     """Every state outlives every process, and means the same to a process with another hash seed."""
-    intent = {"arguments": ARGUMENTS}
+    intent = INTENTS[0]
     life = [
         *(reserve("a", 30, **intent), reserve("a", 30, **intent), claim("a", 30, **intent)),
         *(reconcile("a", 20), reconcile("a", 20), reserve("b", 81)),
@@ -145,8 +120,8 @@ def _guard_rules() -> dict[str, list[list[Action]]]:
             [*holds, reserve("c", 11), reserve("c", 11), release("a"), reserve("d", 70)]
         ],
         "similar ops": [
-            [*(reserve(op, 2 + n) for n, op in enumerate(PLAIN_NAMES)), *(ending(op) for op in PLAIN_NAMES)]
-            for ending in (release, lambda op: settle(op, 1))
+            [*(reserve(op, 2 + n) for n, op in enumerate(PLAIN_NAMES)), *endings]
+            for endings in (map(release, PLAIN_NAMES), (settle(op, 1) for op in PLAIN_NAMES))
         ],
     }
 
@@ -172,6 +147,9 @@ def _ledger_rules() -> dict[str, list[list[Action]]]:
     after = [reserve("z", 1), claim("a", 60)]
     same, reordered = INTENTS[0], {"arguments": dict(reversed(ARGUMENTS.items()))}
     changed = [call("a", 60, **intent) for intent in INTENTS[1:] for call in (reserve, claim)]
+    intents = [reserve("a", 60, **same), *changed, *dispatched("a", 60, **reordered), *changed]
+    names = [action for n, op in enumerate(ODD_NAMES) for action in dispatched(op, 1 + n % 5)]
+    names += [reconcile(op, 1, evidence) for op, evidence in zip(ODD_NAMES, ODD_NAMES[::-1], strict=True)]
     return {
         "every call in every state": [
             [*other, *state, probe, *after] for state in states for probe in probes
@@ -179,22 +157,6 @@ def _ledger_rules() -> dict[str, list[list[Action]]]:
         "every call after a freeze": [
             [*other, *state, reconcile("y", 6), probe, *after] for state in states[:-1] for probe in probes
         ],
-        "changed intents": [
-            [
-                reserve("a", 60, **same),
-                *changed,
-                reserve("a", 60, **reordered),
-                claim("a", 60, **reordered),
-                *changed,
-            ]
-        ],
-        "similar names": [
-            [
-                *(action for n, op in enumerate(ODD_NAMES) for action in dispatched(op, 1 + n % 5)),
-                *(
-                    reconcile(op, 1, evidence)
-                    for op, evidence in zip(ODD_NAMES, reversed(ODD_NAMES), strict=True)
-                ),
-            ]
-        ],
+        "changed intents": [intents],
+        "similar names": [names],
     }
