@@ -41,7 +41,12 @@ def run_story(runner: Runner, scenario: Scenario, expected: Result | None) -> St
         run = find_places(runner, scenario, lambda run: not tell(run).mismatches)
         story = tell(run) if run else story
     placed = sum(call.fault.at is not None for call in scenario.calls() if call.fault)
-    if story.run.faults_injected < placed and not (story.mismatches or story.violation):
+    # Format 1 let a fault that never came go by, and its golden files say so.
+    if (
+        scenario.format > 1
+        and story.run.faults_injected < placed
+        and not (story.mismatches or story.violation)
+    ):
         raise Inconclusive("its fault does not fit the step that `at` names, so it never came. Change `at`.")
     return story
 

@@ -22,18 +22,17 @@ def places_may_have_moved(run: Run) -> bool:
 
 
 def find_places(runner: Runner, scenario: Scenario, is_wanted: Callable[[Run], bool]) -> Run | None:
-    """The first run that is wanted, or that shows a violation, of all the places for its faults and switches."""
+    """The first run, over all places for its faults and switches, that is wanted or shows a violation."""
     found: list[Run] = []
 
     class Finder(Exploration):
         def observe(self, scenario: Scenario, options: Options = USUAL) -> tuple[Run, Violation | None]:
             run, violation = super().observe(scenario, options)
-            if violation or (run.faults_injected >= faults and is_wanted(run)):
+            if violation or is_wanted(run):
                 found.append(run)
                 raise Enough
             return run, None
 
-    faults = sum(call.fault is not None for call in scenario.calls())
     with suppress(Enough):
         explore(
             Finder(runner, Limits(preemptions=max(scenario.most_preemptions, DEFAULT_PREEMPTIONS))), scenario

@@ -33,7 +33,7 @@ def search_schedules(
     try:
         _Search(exploration, scenario, prunes=reduces, trusts_sqlite=reduces).run(first)
     except _SqliteIsNotAlone:
-        _Search(exploration, scenario, prunes=False, trusts_sqlite=False).run(first)
+        _Search(exploration, scenario, prunes=reduces, trusts_sqlite=False).run(first)
 
 
 def sample_schedules(exploration: Exploration, scenario: Scenario, samples: int, seed: str) -> None:
@@ -52,9 +52,8 @@ class _Search:
         raced = scenario.actions[scenario.raced].together
         self._workers = len({call.worker for call in raced})
         # Opens have many steps. After a kill, which has several places, they count as one more worker.
-        is_costly = any(call.call == "open" for call in raced) and any(
-            call.fault for call in scenario.calls()
-        )
+        opens = any(call.call == "open" for call in raced)
+        is_costly = opens and any(call.fault for call in scenario.calls())
         self._bound = bound_for(self._workers + is_costly, exploration.limits.preemptions)
         self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
 
@@ -69,9 +68,7 @@ class _Search:
         may_prune = self._prunes and (self._workers == 2 or cost == self._bound)
         covered_to: dict[str, int] = {}  # by the task that takes over: an index of events
         for index, decision in enumerate(branch.decisions):
-            if index < branch.fixed or not decision.current:
-                continue
-            if self._prunes and not is_switch_point(decision, branch.sqlite):
+            if index < branch.fixed or not decision.current or not is_switch_point(decision, branch.sqlite):
                 continue
             for option, choices in _alternatives(branch.decisions, index):
                 if decision.event > covered_to.get(option, branch.covered_to):
@@ -82,19 +79,16 @@ class _Search:
     def _with_free_choices(self, choices: list[str], cost: int) -> Iterator[tuple[Run, SqliteFiles]]:
         """This run, and all that differ from it only where nobody is preempted."""
         run = self._exploration.attempt(self._scenario.with_schedule(choices))
-        sqlite = SqliteFiles(run.steps() if self._trusts_sqlite else ())
-        if sqlite.are_touched_by_others:
+        sqlite = SqliteFiles(run.steps(), is_trusted=self._trusts_sqlite)
+        if self._trusts_sqlite and sqlite.are_touched_by_others:
             raise _SqliteIsNotAlone
         yield run, sqlite
         if run.diverged:
             return
         if cost < self._bound:
-            last = (
-                run.decisions[len(choices) - 1] if choices and self._prunes and self._workers == 2 else None
-            )
-            covered_to = (
-                last.event + unaffected_steps(run, len(choices) - 1, sqlite) if last and last.current else -1
-            )
+            covered_to, last = -1, len(choices) - 1
+            if choices and self._prunes and self._workers == 2 and run.decisions[last].current:
+                covered_to = run.decisions[last].event + unaffected_steps(run, last, sqlite)
             self._by_cost[cost].append(_Branch(run.decisions, len(choices), covered_to, sqlite))
         for index in range(len(choices), len(run.decisions)):
             if not run.decisions[index].current:

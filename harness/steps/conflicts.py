@@ -25,7 +25,8 @@ def may_conflict(step: Step, other: Step) -> bool:
     """Also where the steps do not show it: a lock's result is not seen, so any lock step may lower one,
     and a write may append, or fill the gap before it."""
     kinds = {step.kind, other.kind}
-    is_unsure = kinds <= {"lock", "unlock"} or kinds in ({"write"}, {"read", "write"})
+    overlaps = step.start < other.end and other.start < step.end
+    is_unsure = (overlaps and kinds <= {"lock", "unlock"}) or kinds in ({"write"}, {"read", "write"})
     return (is_unsure and step.inode == other.inode) or conflict(step, other)
 
 

@@ -64,8 +64,8 @@ class Decoder:
         path, inode, mode, flags = self._descriptor(notice.thread, fd)
         if kind == "close":
             self._descriptors.pop(fd, None)
-        if kind == "read" and not stat.S_ISREG(mode):
-            self._read_special(notice, fd)
+        if (kind == "read" and not stat.S_ISREG(mode)) or (kind == "write" and stat.S_ISFIFO(mode)):
+            self._use_special(notice, fd)
         # A lock elsewhere still orders the workers, and so does the close that drops it.
         is_on_lock = kind in ("lock", "unlock") or (kind == "close" and inode in self._locked_inodes)
         if not (name := self._name(path, kind, is_step_anywhere=is_on_lock)):
@@ -155,14 +155,14 @@ class Decoder:
         raw = probes.read_memory(notice.thread, address, as_int(size))
         family, port = int.from_bytes(raw[:2], sys.byteorder), int.from_bytes(raw[2:4])
         if family == socket.AF_UNIX:
-            name = f"the Unix socket {os.fsdecode(raw[2:].strip(bytes(1)).partition(bytes(1))[0])}"
+            name = os.fsdecode(raw[2:].strip(b"\0").partition(b"\0")[0])
         elif family in (socket.AF_INET, socket.AF_INET6) and port != self._layout.port:
-            name = f"port {port}"
+            name = f"port {port}" if port else ""
         else:
             return
         if not harmless.PATHS.search(name):
-            self._addresses[self._descriptor(notice.thread, as_int(fd)).inode] = name
-            if binds and name != "port 0":  # only one worker can have it, which makes it a lock
+            self._addresses[self._descriptor(notice.thread, as_int(fd)).inode] = name or "a socket"
+            if binds and name:  # only one worker can have it, which makes it a lock
                 self.effects.share(self._pid, f"binds {name} in several workers", changes=True, sees=True)
 
     def receive(self, notice: Notice, fd: int) -> None:
@@ -173,12 +173,12 @@ class Decoder:
         if not protocol.startswith(("TCP", "UNIX", "NETLINK")):
             refuse(f"talks to a server of its own, over {protocol}")
 
-    def _read_special(self, notice: Notice, fd: int) -> None:
+    def _use_special(self, notice: Notice, fd: int) -> None:
         path, _, mode, _ = self._descriptor(notice.thread, fd)
         if stat.S_ISSOCK(mode):
             self.receive(notice, fd)
         elif path.startswith("/") and not stat.S_ISDIR(mode) and not harmless.PATHS.search(path):
-            refuse(f"reads from the {'named pipe' if stat.S_ISFIFO(mode) else 'device'} {path}")
+            refuse(f"uses the {'named pipe' if stat.S_ISFIFO(mode) else 'device'} {path}")
 
     def _with_mode(self, step: Step, *, exclusive: bool) -> Step:
         """Giving up or lowering an exclusive lock matters to a reader as much as taking it did."""
@@ -212,7 +212,9 @@ class Decoder:
         if kind == "rename":
             self.forget_descriptors()
         step = self.step(notice, kind, name, path, probes.inode(path))
-        if kind in ("create", "unlink", "rename") and not os.path.islink(path) and not os.path.isdir(path):
+        is_link = os.path.islink(path)
+        self.effects.has_unseen_steps |= is_link  # the step is on another name too
+        if kind in ("create", "unlink", "rename") and not is_link and not os.path.isdir(path):
             step.files_named = (path,)
         return step
 

@@ -15,14 +15,14 @@ _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
 
 class SqliteFiles:
-    """The databases that some steps use. With no steps it knows none, and every step is the target's."""
+    """The databases that some steps use. Unless SQLite `is_trusted`, a switch may come at any step."""
 
-    def __init__(self, steps: Sequence[Step] = ()) -> None:
+    def __init__(self, steps: Sequence[Step], *, is_trusted: bool) -> None:
+        self._is_trusted = is_trusted
         locked = {_database(step.path) for step in steps if _is_sqlites_lock(step)}
         self._files = {path + side for path in locked for side in ("", "-wal", "-shm", "-journal")}
-        self._folders = set(map(os.path.dirname, locked)) - {
-            step.path for step in steps if step.kind == "lock"
-        }
+        self._folders = {os.path.dirname(path) for path in locked}
+        self._folders -= {step.path for step in steps if step.kind == "lock"}
         on_files = [step for step in steps if step.path in self._files]
         self.are_touched_by_others = bool(locked) and (
             any(map(self._is_foreign, steps)) or _drops_locks(on_files)
@@ -34,7 +34,7 @@ class SqliteFiles:
 
     def is_switch_point(self, step: Step) -> bool:
         """False within a transaction, between its begin, its write lock and its commit."""
-        if step in self._in_recovery:  # while it rebuilds the index, a reader gets BUSY
+        if not self._is_trusted or step in self._in_recovery:  # as it rebuilds the index, readers get BUSY
             return True
         if step.path in self._folders:  # it opens that only to sync it
             return step.kind not in ("open", "sync", "close")
@@ -52,9 +52,13 @@ class SqliteFiles:
 
     def conflict(self, step: Step, other: Step) -> bool:
         """Beside its steps SQLite uses shared memory, so any change to a database conflicts with any use."""
-        if self._is_own(step) and self._is_own(other) and _database(step.path) == _database(other.path):
+        is_hidden = self._may_use_index(step) and self._may_use_index(other)
+        if is_hidden and _database(step.path) == _database(other.path):
             return not (_only_reads(step) and _only_reads(other))
         return may_conflict(step, other)
+
+    def _may_use_index(self, step: Step) -> bool:
+        return self._is_own(step) or (step.path.endswith("-shm") and self._is_foreign(step))
 
     def _is_own(self, step: Step) -> bool:
         """Targets look at the database's name too, and any close of that file drops their locks."""
