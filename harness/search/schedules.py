@@ -8,7 +8,8 @@ from harness.scenario.format import Scenario
 from harness.scenario.schedule import KEEP_TRYING
 from harness.search.exploration import Exploration
 from harness.search.reduction import commuting_steps, is_switch_point, unaffected_steps
-from harness.steps.sqlite import SqliteFiles
+from harness.steps.sqlite import SqliteFiles, meets
+from harness.steps.step import Step
 
 
 class _Branch(NamedTuple):
@@ -18,8 +19,8 @@ class _Branch(NamedTuple):
     sqlite: SqliteFiles
 
 
-class _SqliteIsNotAlone(Exception):
-    """Something else reads or writes SQLite's files, so its transactions are no longer atomic."""
+class _SqliteLosesItsLocks(Exception):
+    """The target moves or closes SQLite's files, so its transactions are no longer atomic."""
 
 
 def bound_for(workers: int, preemptions: int) -> int:
@@ -32,7 +33,7 @@ def search_schedules(
     """With `first`, only the schedules in which that worker starts, so that jobs can share a search."""
     try:
         _Search(exploration, scenario, prunes=reduces, trusts_sqlite=reduces).run(first)
-    except _SqliteIsNotAlone:
+    except _SqliteLosesItsLocks:
         _Search(exploration, scenario, prunes=reduces, trusts_sqlite=False).run(first)
 
 
@@ -55,6 +56,7 @@ class _Search:
         opens = any(call.call == "open" for call in raced)
         is_costly = opens and any(call.fault for call in scenario.calls())
         self._bound = bound_for(self._workers + is_costly, exploration.limits.preemptions)
+        self._foreign: dict[object, Step] = {}  # what else reads or writes SQLite's files, in any run so far
         self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
 
     def run(self, first: str) -> None:
@@ -68,7 +70,11 @@ class _Search:
         may_prune = self._prunes and (self._workers == 2 or cost == self._bound)
         covered_to: dict[str, int] = {}  # by the task that takes over: an index of events
         for index, decision in enumerate(branch.decisions):
-            if index < branch.fixed or not decision.current or not is_switch_point(decision, branch.sqlite):
+            if index < branch.fixed or not decision.current:
+                continue
+            step = decision.next_step
+            is_exposed = step and any(meets(step, foreign) for foreign in self._foreign.values())
+            if not is_exposed and not is_switch_point(decision, branch.sqlite):
                 continue
             for option, choices in _alternatives(branch.decisions, index):
                 if decision.event > covered_to.get(option, branch.covered_to):
@@ -80,8 +86,9 @@ class _Search:
         """This run, and all that differ from it only where nobody is preempted."""
         run = self._exploration.attempt(self._scenario.with_schedule(choices))
         sqlite = SqliteFiles(run.steps(), is_trusted=self._trusts_sqlite)
-        if self._trusts_sqlite and sqlite.are_touched_by_others:
-            raise _SqliteIsNotAlone
+        if self._trusts_sqlite and sqlite.loses_its_locks:
+            raise _SqliteLosesItsLocks
+        self._foreign.update(((step.path, step.kind, step.start, step.end), step) for step in sqlite.foreign)
         yield run, sqlite
         if run.diverged:
             return

@@ -24,9 +24,8 @@ class SqliteFiles:
         self._folders = {os.path.dirname(path) for path in locked}
         self._folders -= {step.path for step in steps if step.kind == "lock"}
         on_files = [step for step in steps if step.path in self._files]
-        self.are_touched_by_others = bool(locked) and (
-            any(map(self._is_foreign, steps)) or _drops_locks(on_files)
-        )
+        self.foreign = [step for step in on_files if _uses_bytes(step) and not step.flags & os.O_NOFOLLOW]
+        self.loses_its_locks = any(map(self._moves_file, steps)) or _drops_locks(on_files)
         self._under_write_lock = _under_write_lock(on_files)
         self._in_recovery = {
             step for last, step in pairwise(on_files) if last.exclusive and last.start == _RECOVERY
@@ -58,7 +57,7 @@ class SqliteFiles:
         return may_conflict(step, other)
 
     def _may_use_index(self, step: Step) -> bool:
-        return self._is_own(step) or (step.path.endswith("-shm") and self._is_foreign(step))
+        return self._is_own(step) or (step.path.endswith("-shm") and _uses_bytes(step))
 
     def _is_own(self, step: Step) -> bool:
         """Targets look at the database's name too, and any close of that file drops their locks."""
@@ -68,12 +67,27 @@ class SqliteFiles:
             return bool(_SIDE_FILE.search(step.path))
         return bool(step.flags & os.O_NOFOLLOW)
 
-    def _is_foreign(self, step: Step) -> bool:
-        if self._files.isdisjoint((step.path, *step.files_named)):
-            return False
-        if step.kind == "read" or step.kind in CHANGES_DATA:
-            return not step.flags & os.O_NOFOLLOW
-        return step.kind in ("rename", "link") or (step.kind == "unlink" and not _SIDE_FILE.search(step.path))
+    def _moves_file(self, step: Step) -> bool:
+        moves = step.kind in ("rename", "link") or (
+            step.kind == "unlink" and not _SIDE_FILE.search(step.path)
+        )
+        return moves and not self._files.isdisjoint((step.path, *step.files_named))
+
+
+def meets(step: Step, foreign: Step) -> bool:
+    """Whether one of SQLite's steps is on bytes that something else uses, without SQLite's locks."""
+    if step.path != foreign.path or not _uses_bytes(step) or (step.kind == "read" and _only_adds(foreign)):
+        return False
+    return step.start < foreign.end and foreign.start < step.end
+
+
+def _uses_bytes(step: Step) -> bool:
+    return step.kind == "read" or step.kind in CHANGES_DATA
+
+
+def _only_adds(step: Step) -> bool:
+    """So it changes no byte that another could read."""
+    return step.kind == "read" or (step.kind == "write" and bool(step.flags & os.O_APPEND))
 
 
 def _is_sqlites_lock(step: Step) -> bool:
