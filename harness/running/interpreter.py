@@ -112,8 +112,8 @@ class Interpreter:
             self._evict_unwritten_data()
         if not self._cuts_left:  # otherwise a helper thread's later steps count too
             execution.track_unsynced(on=False)
-            for task in tasks:
-                task.client.inbox.release_all()
+            for client in execution.clients.values():
+                client.inbox.release_all()
         if not any(self._is_excused(call) for call in run.history.calls[first_call:]):
             return False
         self._wait_out_recovery()

@@ -18,7 +18,7 @@ def conflict(step: Step, other: Step) -> bool:
         closes = (step.kind == "close") != (other.kind == "close")
         return closes or step.exclusive or step.lowers or other.exclusive or other.lowers
     kinds = {step.kind, other.kind}
-    return bool(kinds & CHANGES_DATA) and not kinds & {*ON_LOCKS, "sync"}
+    return "chmod" in kinds or (bool(kinds & CHANGES_DATA) and not kinds & {*ON_LOCKS, "sync", "open"})
 
 
 def may_conflict(step: Step, other: Step) -> bool:

@@ -78,7 +78,8 @@ def meets(step: Step, foreign: Step) -> bool:
     """Whether one of SQLite's steps is on bytes that something else uses, without SQLite's locks."""
     if step.path != foreign.path or not _uses_bytes(step) or (step.kind == "read" and _only_adds(foreign)):
         return False
-    return step.start < foreign.end and foreign.start < step.end
+    makes_room = step.path.endswith("-shm")  # all that it writes there with a system call
+    return not makes_room and step.start < foreign.end and foreign.start < step.end
 
 
 def _uses_bytes(step: Step) -> bool:

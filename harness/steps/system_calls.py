@@ -85,7 +85,9 @@ ON_FILES: dict[str, Decode] = {
         n, path, struct.unpack("Q", read_memory(n.thread, how, 8))[0], folder
     ),
     "close": _fd("close"),
-    **dict.fromkeys(("dup2", "dup3", "close_range", "execve", "exit_group"), lambda d, *_: d.close_unseen()),
+    **dict.fromkeys(
+        ("dup2", "dup3", "close_range", "execve", "execveat", "exit_group"), lambda d, *_: d.close_unseen()
+    ),
     **dict.fromkeys(("read", "readv", "preadv", "preadv2"), _fd("read")),
     "pread64": lambda d, n, fd, _buffer, size, start, *_: d.on_descriptor(n, "read", fd, start, size),
     **dict.fromkeys(("recvfrom", "recvmsg", "recvmmsg"), lambda d, n, fd, *_: d.receive(n, fd)),

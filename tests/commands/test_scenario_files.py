@@ -29,7 +29,9 @@ def written(folder, text, name="story.toml"):
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
-    expected = Scenario(cap=50, actions=[Action("A", "reserve", "a", 6, crash="reserve_after_commit")])
+    expected = Scenario(
+        cap=50, actions=[Action("A", "reserve", "a", 6, crash="reserve_after_commit")], format=1
+    )
     assert load_scenario(written(tmp_path, text)) == expected
 
 
@@ -45,7 +47,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
         (" amount = 6,", "", "takes one `amount`"),
         (' op = "a",', "", "needs an `op`"),
         ("cap = 50", "cap = 50\nCAP = 60", "given twice"),
-        ("cap = 50", "format = 2", "Upgrade budget-harness"),
+        ("cap = 50", "format = 3", "Upgrade budget-harness"),
         ("cap = 50", 'kind = "guard"', "only a ledger has commit points"),
         ("]\n", "", "not valid TOML"),
         (CLEAN, "", "needs `steps`"),
