@@ -9,15 +9,15 @@ CallName = Literal[
     "open", "reserve", "claim", "reconcile", "cancel", "settle", "release", "exposure", "snapshot"
 ]
 Status = Literal["returned", "raised", "killed", "died", "hung"]
-ViolationKind = Literal[
+ViolationKind = Literal[  # the worst first
     "overspend",
-    "lost_charge",
-    "phantom_charge",
     "double_dispatch",
-    "wrong_answer",
+    "lost_charge",
     "bad_input",
+    "phantom_charge",
     "unrecoverable",
     "stuck",
+    "wrong_answer",
 ]
 
 

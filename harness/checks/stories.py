@@ -23,7 +23,6 @@ class Story(NamedTuple):
 
 
 def run_story(runner: Runner, scenario: Scenario, expected: Result | None) -> Story:
-    """A result that is not the expected one always comes from a run without shortcuts."""
     traits, crashes = runner.traits, [action for action in scenario.actions if action.crash]
     if not traits.commit_hook:
         for action in crashes:
@@ -42,18 +41,15 @@ def run_story(runner: Runner, scenario: Scenario, expected: Result | None) -> St
         story = tell(run) if run else story
     placed = sum(call.fault.at is not None for call in scenario.calls() if call.fault)
     # Format 1 let a fault that never came go by, and its golden files say so.
-    if (
-        scenario.format > 1
-        and story.run.faults_injected < placed
-        and not (story.mismatches or story.violation)
-    ):
+    is_missed = scenario.format > 1 and story.run.faults_injected < placed
+    if is_missed and not (story.mismatches or story.violation):
         raise Inconclusive("its fault does not fit the step that `at` names, so it never came. Change `at`.")
     return story
 
 
 def _find_point(runner: Runner, scenario: Scenario, action: Action) -> Fault:
     """Kill the call at each of its steps, and see from which one on it has an effect."""
-    before = scenario.actions[: next(index for index, each in enumerate(scenario.actions) if each is action)]
+    before = scenario.actions[: scenario.index_of(action)]
     call = replace(action, crash=None)
 
     def aftermath(at: int | None) -> tuple[list[object], int]:

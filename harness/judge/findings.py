@@ -1,20 +1,12 @@
 """How violations are ranked and worded."""
 
 from collections.abc import Iterable
+from typing import get_args
 
 from harness.calls import BY_NAME
 from harness.history import Call, Violation, ViolationKind
 
-WORST_FIRST: tuple[ViolationKind, ...] = (
-    "overspend",
-    "double_dispatch",
-    "lost_charge",
-    "bad_input",
-    "phantom_charge",
-    "unrecoverable",
-    "stuck",
-    "wrong_answer",
-)
+WORST_FIRST = get_args(ViolationKind)
 QUOTE_LIMIT_CHARS = 200
 
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any, NoReturn, Self, TypeVar
 
 from harness.errors import Inconclusive, UsageError
@@ -47,7 +48,8 @@ class Jobs:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def traits(self) -> Traits:
-        return self.call(_traits)
+        traits: Traits = self.call(attrgetter("traits"))
+        return traits
 
     def call(self, function: Callable[[Runner], T]) -> T:
         return next(self.map([function]))
@@ -109,9 +111,10 @@ def _serve(channel: Channel, spec: TargetSpec, call_timeout_s: float) -> None:
         runner = Runner(spec, folder, call_timeout_s)
         while (request := channel.receive())[0] == "call":
             try:
-                channel.send("result", pickle.dumps(pickle.loads(request[1])(runner)))
+                result = pickle.loads(request[1])(runner)
             except (UsageError, Inconclusive) as error:
-                channel.send("error", pickle.dumps(error))
+                result = error
+            channel.send("result", pickle.dumps(result))
     finally:
         processes.ignore_stop_signals()
         try:
@@ -133,9 +136,9 @@ def _result(channel: Channel) -> Any:
     status, *body = channel.receive()
     if status == "gone":
         raise Inconclusive("a job process of the harness ended early.")
-    if status == "error":
-        raise pickle.loads(body[0])
-    return pickle.loads(body[0])
+    if isinstance(result := pickle.loads(body[0]), Exception):
+        raise result
+    return result
 
 
 def _await_exit(channel: Channel, pid: int) -> None:
@@ -150,10 +153,6 @@ def _await_exit(channel: Channel, pid: int) -> None:
         os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)
     channel.close()
-
-
-def _traits(runner: Runner) -> Traits:
-    return runner.traits
 
 
 def _usable_cpus() -> int:

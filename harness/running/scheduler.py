@@ -1,6 +1,7 @@
 """Moves a group of tasks one step at a time, and tells those that can move from those that wait."""
 
 import time
+from collections.abc import Callable
 
 from harness.running.choices import Chooser
 from harness.running.execution import Execution
@@ -69,21 +70,20 @@ class Scheduler:
         if task is not self._current:
             self._current, self._keeps_trying = task, None
             task.refresh()
-        step = task.next_step if task.busy or task.is_done else None
-        if step is None:
+        step = task.next_step
+        if step and task.is_done:  # a helper thread goes on after the last answer
+            self._make_step(task, step)
+            return
+        if step is None or not task.busy:
             if not task.begin():
                 return
             task.settle()
-        elif interrupt(self._execution, task, at_end=False):
-            self._after_call(task)
-            return
         elif task.fault and (task.fault.kind, task.fault.at) == ("stall", task.steps_made):
             stall(self._execution, task, [other for other in self._tasks if other is not task])
             self._ended_at = self._progressed_at = time.monotonic()
-        else:
+        elif not interrupt(self._execution, task, at_end=False):
             self._make_step(task, step)
         if not task.busy:
-            interrupt(self._execution, task, at_end=True)
             self._after_call(task)
         elif step := task.next_step:
             self._look_at_next_step(task, step)
@@ -96,7 +96,7 @@ class Scheduler:
         if is_progress and step.kind != "sleep":
             self._progressed_at = time.monotonic()
         if step.kind not in ONLY_LOOKS:
-            self._wake_others(task, step if is_progress else None, wakes_all=False)
+            self._wake_others(task, lambda own: is_progress and conflict(step, own))
 
     def _look_at_next_step(self, task: Task, step: Step) -> None:
         if task.is_blocked:
@@ -112,26 +112,22 @@ class Scheduler:
                 self._try_again(task, step)
 
     def _waits_for_another(self, task: Task) -> bool:
-        steps = [
-            step for other in self._tasks if other is not task and not other.is_done for step in other.made
-        ]
-        return any(conflict(step, own) for own in task.loop.body for step in reversed(steps))
+        rivals = [other for other in self._tasks if other is not task and not other.is_done]
+        return any(conflict(step, own) for other in rivals for step in other.made for own in task.loop.body)
 
     def _after_call(self, task: Task) -> None:
+        interrupt(self._execution, task, at_end=True)
         self._ended_at = self._progressed_at = time.monotonic()
         if len(self._tasks) > 1:
             self._is_alone = False
             task.end_if_raised()
-        self._wake_others(task, None, wakes_all=True)
+        self._wake_others(task, lambda _: True)
 
-    def _wake_others(self, mover: Task, step: Step | None, *, wakes_all: bool) -> None:
+    def _wake_others(self, mover: Task, affects: Callable[[Step], bool]) -> None:
         for task in self._tasks:
             if task is mover or not task.busy:
                 continue
-            if task.is_waiting and (
-                wakes_all or (step and any(conflict(step, own) for own in task.loop.body))
-            ):
-                task.is_waiting = False
+            task.is_waiting = task.is_waiting and not any(map(affects, task.loop.body))
             if not task.next_step:  # it is silent, and may have waited for just that
                 task.await_rest()
 
@@ -180,7 +176,6 @@ class Scheduler:
                 if task.next_step or not task.busy:
                     task.settle()
                 if not task.busy:
-                    interrupt(self._execution, task, at_end=True)
                     self._after_call(task)
             return None
         task = min(holders, key=lambda each: (each.is_blocked, each.tries))

@@ -177,12 +177,11 @@ class Scenario(Record, frozen=True):
     def with_schedule(self, choices: list[str]) -> "Scenario":
         return self.with_action(self.raced, replace(self.actions[self.raced], schedule=to_turns(choices)))
 
+    def index_of(self, call: Action) -> int:
+        """The index of the action that holds that very call, not another equal to it."""
+        return next(n for n, action in enumerate(self.actions) if any(each is call for each in action.calls))
+
     def with_call(self, old: Action, new: Action) -> "Scenario":
-        """The same story with that very call, not others equal to it, exchanged."""
-        for index, action in enumerate(self.actions):
-            if action is old:
-                return self.with_action(index, new)
-            if any(call is old for call in action.together):
-                calls = [new if call is old else call for call in action.together]
-                return self.with_action(index, replace(action, together=calls))
-        raise LookupError(old)
+        action = self.actions[index := self.index_of(old)]
+        calls = [new if call is old else call for call in action.together]
+        return self.with_action(index, replace(action, together=calls) if calls else new)

@@ -50,12 +50,10 @@ def counterexample(
     culprit = None if violation.call is None else run.history.calls[violation.call]
     if culprit and culprit.name == "reserve" and culprit.status == "raised":
         finding.notes.append("an exception is never a refusal: if this is one, catch it in the adapter")
-    workers = {
-        option for decision in run.decisions for option in decision.options if KEEP_TRYING not in option
-    }
     switches = sum(
-        each.chosen.endswith(KEEP_TRYING) or each.current not in ("", each.chosen) for each in run.decisions
+        each.current not in ("", each.chosen) or KEEP_TRYING in each.chosen for each in run.decisions
     )
+    workers = {call.worker for action in scenario.actions for call in action.together}
     return Counterexample(finding, scenario, run.history, switches + max(len(workers) - 2, 0))
 
 

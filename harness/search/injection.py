@@ -18,7 +18,11 @@ def inject_everywhere(exploration: Exploration, scenario: Scenario, placed: int 
     call, *later = faulted_calls[placed:]
     assert call.fault
     probe = replace(call, fault=Fault(call.fault.kind))
-    trial = _in_default_order(scenario.with_call(call, probe), probe)
+    index = scenario.index_of(call)
+    has_rival = bool(scenario.actions[index].together)
+    if has_rival:
+        scenario = scenario.with_action(index, replace(scenario.actions[index], schedule=[]))
+    trial = scenario.with_call(call, probe)
     for other in later:
         trial = trial.with_call(other, replace(other, fault=None))
     run = exploration.attempt(trial, Options(surveyed=probe))
@@ -26,13 +30,14 @@ def inject_everywhere(exploration: Exploration, scenario: Scenario, placed: int 
         action.together and action.is_scheduled and not any(each.fault for each in action.together)
         for action in scenario.actions
     )
-    has_rival = _group_of(scenario, call) is not None
     places = list(_places(run, probe, only_changes=len(faulted_calls) > 1 or is_raced, has_rival=has_rival))
     if is_raced:  # a whole search follows each, so only where the call has just begun and has nearly finished
         places = list(dict.fromkeys(places[:1] + places[-2:-1]))
     for fault in places:
-        faulted = replace(call, fault=fault)
-        variant = _with_rival(scenario.with_call(call, faulted), faulted, run, probe)
+        variant = scenario.with_call(call, replace(call, fault=fault))
+        if has_rival and fault.at is not None:
+            schedule = _rivals_turn(run, probe, fault.at)
+            variant = variant.with_action(index, replace(variant.actions[index], schedule=schedule))
         if later:
             inject_everywhere(exploration, variant, placed + 1)
         elif is_raced:
@@ -63,25 +68,10 @@ def _kill_differs(steps: list[Step], at: int, has_rival: bool) -> bool:
     return has_rival and steps[at - 1].kind not in ONLY_LOOKS
 
 
-def _group_of(scenario: Scenario, call: Action) -> int | None:
-    actions = enumerate(scenario.actions)
-    return next((index for index, action in actions if any(each is call for each in action.together)), None)
-
-
-def _in_default_order(scenario: Scenario, call: Action) -> Scenario:
-    if (index := _group_of(scenario, call)) is None:
-        return scenario
-    return scenario.with_action(index, replace(scenario.actions[index], schedule=[]))
-
-
-def _with_rival(scenario: Scenario, faulted: Action, trial: Run, probe: Action) -> Scenario:
-    """In a group, the next worker gets its turn while the faulted one stands at the fatal step."""
-    index = _group_of(scenario, faulted)
-    if index is None or faulted.fault is None or faulted.fault.at is None:
-        return scenario
+def _rivals_turn(trial: Run, probe: Action, at: int) -> list[str]:
+    """The schedule that gives the next worker its turn while the faulted one stands at the fatal step."""
     own = trial.step_events(probe)
-    fatal = trial.events.index(own[min(faulted.fault.at, len(own) - 1)])
+    fatal = trial.events.index(own[min(at, len(own) - 1)])
     choices = [decision.chosen for decision in trial.decisions if decision.event < fatal]
     options = next((decision.options for decision in trial.decisions if decision.event == fatal), ())
-    rival = [option for option in options if option != faulted.worker][:1]
-    return scenario.with_action(index, replace(scenario.actions[index], schedule=to_turns(choices + rival)))
+    return to_turns(choices + [option for option in options if option != probe.worker][:1])

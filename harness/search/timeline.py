@@ -3,6 +3,7 @@
 import linecache
 import os
 from collections.abc import Iterator
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -10,24 +11,11 @@ from harness.history import Call, Snapshot
 from harness.results import Moment
 from harness.running.record import ROUTINE, Event, Run
 from harness.scenario.format import Action
+from harness.steps.step import StepKind
 
 _REQUEST = ("send ", "wait at ", "resume ")  # each gets a row of its own
 _MINOR = frozenset({"open", "stat", "close", "login"})  # shown only where a worker's turn begins or ends
-# Of the steps on one row, the weightiest is shown.
-_BY_WEIGHT = (
-    "login",
-    "connect",
-    "close",
-    "stat",
-    "open",
-    "sleep",
-    "unlock",
-    "lock",
-    "read",
-    "sync",
-    "truncate",
-    "write",
-)
+_BY_WEIGHT = get_args(StepKind)  # of the steps on one row, the one that says most is shown
 _DEFAULTS = Action()
 
 
@@ -84,7 +72,7 @@ def _merge(last: Moment, moment: Moment) -> None:
 
 def _weight(action: str) -> int:
     verb = action.partition(" ")[0]
-    return _BY_WEIGHT.index(verb) if verb in _BY_WEIGHT else len(_BY_WEIGHT) * bool(verb) - 1
+    return _BY_WEIGHT.index(verb) if verb in _BY_WEIGHT else len(_BY_WEIGHT) if verb else -1
 
 
 def _without_retries(events: list[Event]) -> Iterator[Event]:
@@ -141,14 +129,12 @@ def _add_answer(moment: Moment, call: Call, owed: int) -> None:
     moment.owed = owed
     answer = call.answer
     if call.status != "returned":
-        moment.answer = {"raised": f"raised {call.error}", "hung": "never finished"}.get(
-            call.status, "no answer"
-        )
+        endings = {"raised": f"raised {call.error}", "hung": "never finished"}
+        moment.answer = endings.get(call.status, "no answer")
     elif isinstance(answer, Snapshot):
         moment.exposure = answer.exposure
-        rows = ", ".join(f"{row.op} {row.state}" for row in answer.calls[:4]) + ", ..." * (
-            len(answer.calls) > 4
-        )
+        rows = ", ".join(f"{row.op} {row.state}" for row in answer.calls[:4])
+        rows += ", ..." if len(answer.calls) > 4 else ""
         moment.answer = f"exposure {answer.exposure}{', frozen' * answer.frozen}; {rows or 'no calls'}"
     else:
         moment.answer = "done" if answer is None else str(answer)

@@ -36,20 +36,13 @@ class Layout(NamedTuple):
     port: int | None  # the proxy's
 
 
-class _Descriptor(NamedTuple):
-    path: str
-    inode: int
-    mode: int
-    flags: int
-
-
 class Decoder:
     """Decodes for one worker."""
 
     def __init__(self, source: Source, pid: int, layout: Layout, effects: Effects) -> None:
         self._source, self._pid, self._layout, self.effects = source, pid, layout, effects
         self._only_thread: int | None = pid
-        self._descriptors: dict[int, _Descriptor] = {}
+        self._descriptors: dict[int, probes.Descriptor] = {}
         self._locks: dict[tuple[int, int, int], bool] = {}  # by inode and range: whether it is exclusive
         self._locked_inodes: set[int] = set()
         self._addresses: dict[int, str] = {}  # by inode, of the sockets that others can reach
@@ -197,13 +190,13 @@ class Decoder:
             self._locks[step.inode, step.start, step.end] = exclusive
         return step
 
-    def _descriptor(self, thread: int, fd: int) -> _Descriptor:
+    def _descriptor(self, thread: int, fd: int) -> probes.Descriptor:
         """They are remembered only while one thread is all there is to change them."""
         if thread != self._only_thread:
             self._only_thread = None
         elif known := self._descriptors.get(fd):
             return known
-        found = self._descriptors[fd] = _Descriptor(*probes.descriptor(thread, fd))
+        found = self._descriptors[fd] = probes.descriptor(thread, fd)
         return found
 
     def _at_path(self, notice: Notice, kind: StepKind, path: str) -> Step | None:

@@ -6,6 +6,7 @@ import os
 import re
 import struct
 from collections.abc import Collection
+from typing import NamedTuple
 
 from harness.steps.step import END_OF_FILE, Step
 
@@ -13,15 +14,23 @@ _FLOCK = struct.Struct("hhqqi4x")
 _SQLITE_INDEX_LOCK = re.compile(rb"(?m)^lock:.* POSIX .* \d+ 128$")  # held by every user of a live index
 
 
+class Descriptor(NamedTuple):
+    path: str
+    inode: int
+    mode: int
+    flags: int  # those that it was opened with
+
+
 def read_memory(thread: int, address: int, size_bytes: int) -> bytes:
     return _read(f"/proc/{thread}/mem", address, size_bytes)
 
 
-def descriptor(thread: int, fd: int) -> tuple[str, int, int, int]:
-    """Its file's path, inode and mode, and the flags that it was opened with."""
+def descriptor(thread: int, fd: int) -> Descriptor:
     link = f"/proc/{thread}/fd/{fd}"
     status = os.stat(link)
-    return os.readlink(link), status.st_ino, status.st_mode, int(_details(thread, fd).split()[3], 8)
+    return Descriptor(
+        os.readlink(link), status.st_ino, status.st_mode, int(_details(thread, fd).split()[3], 8)
+    )
 
 
 def inode(path: str) -> int:

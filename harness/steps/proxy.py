@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from harness.errors import Inconclusive
 from harness.scenario.format import FaultKind
 from harness.steps.poller import Poller
-from harness.steps.step import Inbox, Step
-from harness.steps.wire import Request, Wire
+from harness.steps.step import Inbox, Source, Step
+from harness.steps.wire import Wire
 
 if TYPE_CHECKING:
     from harness.servers.server import Server
@@ -27,7 +27,7 @@ _READ_BYTES = 2**18
 
 class Proxy:
     def __init__(self, server: "Server", wire: Callable[[], Wire], poller: Poller, timeout_s: float) -> None:
-        self._server, self._wire, self._poller, self._timeout_s = server, wire, poller, timeout_s
+        self.server, self._wire, self.poller, self.timeout_s = server, wire, poller, timeout_s
         self._listener = socket.create_server((server.host, 0))
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
@@ -62,8 +62,7 @@ class Proxy:
                 connections = self._connections[inbox] = [c for c in self._connections[inbox] if c.is_open]
                 for earlier in connections:  # what it sent on those came first
                     earlier.read_client()
-                parts = (self._server, self._wire(), self._poller, self._timeout_s)
-                connections.append(Connection(client, inbox, *parts))
+                connections.append(Connection(client, inbox, self._wire(), self))
             else:
                 client.close()
 
@@ -74,30 +73,18 @@ class Proxy:
         return next((inbox for inbox in inboxes if inbox is inboxes[-1] or _has_port(inbox, port)), None)
 
 
-class Connection:
-    def __init__(
-        self,
-        client: socket.socket,
-        inbox: Inbox,
-        server: "Server",
-        wire: Wire,
-        poller: Poller,
-        timeout_s: float,
-    ) -> None:
-        self._client, self._inbox, self._server, self._wire = (
-            _prepared(client, timeout_s),
-            inbox,
-            server,
-            wire,
-        )
-        self._poller, self._timeout_s = poller, timeout_s
-        self._upstream: socket.socket | None = None
+class Connection(Source):
+    def __init__(self, client: socket.socket, inbox: Inbox, wire: Wire, proxy: Proxy) -> None:
+        self._inbox, self._wire = inbox, wire
+        self._server, self._poller, self._timeout_s = proxy.server, proxy.poller, proxy.timeout_s
+        upstream = socket.create_connection((self._server.host, self._server.port))
+        self._client, self._upstream = (_prepared(each, self._timeout_s) for each in (client, upstream))
         self._unsent = bytearray()
         self._is_held = self._is_pipelined = self._client_has_left = False
         self._session: int | None = None
         self._checksum = 0
         self.is_open = True
-        poller.watch(client.fileno(), self.read_client)
+        self._poller.watch(client.fileno(), self.read_client)
         self._offer(Step(self, None, "connect", "server"))
 
     def read_client(self, _flags: int = 0) -> None:
@@ -109,24 +96,16 @@ class Connection:
                 self._poller.unwatch(self._client.fileno())
         self._advance()
 
-    def refresh(self, step: Step) -> Step:
-        return step
-
     def is_blocked(self, step: Step) -> bool:
         return step.kind == "resume" and self._waits_in_server()
 
     def release(self, step: Step, *, skip_sleep: bool = False) -> None:
         self._is_held, self._checksum = False, 0
-        if step.kind == "connect":
-            self._upstream = _prepared(
-                socket.create_connection((self._server.host, self._server.port)), self._timeout_s
-            )
-        assert self._upstream
         self._poller.watch(self._upstream.fileno(), self._read_server)
         least_s = _DEADLOCK_CHECK_S if self.is_blocked(step) else 0
         self._resume()
         if step.ticket:
-            self._send(step.ticket)
+            _send(self._upstream, step.ticket.data)
         if self._inbox.is_holding and not self._await(self._forward, least_s):
             # It is stopped where it waits, so that it goes on only when it is chosen.
             if self._session is not None:
@@ -136,12 +115,9 @@ class Connection:
         step.reply = self._checksum
         self._advance()
 
-    def finish(self, step: Step) -> None:
-        pass
-
     def fail(self, step: Step, fault: FaultKind) -> None:
         if fault == "lost_reply":
-            self._send(step.ticket)
+            _send(self._upstream, step.ticket.data)
             self._await(self._wire.read_reply)
         self.close(waits=True)
 
@@ -151,14 +127,13 @@ class Connection:
         self._inbox.steps[:] = [step for step in self._inbox.steps if step.source is not self]
         self._poller.unwatch(self._client.fileno())
         self._client.close()
-        if self._upstream:
-            self._poller.unwatch(self._upstream.fileno())
-            self._resume()
-            if waits:  # a request on its way may still take effect, and the session's locks are still held
-                with contextlib.suppress(OSError):
-                    self._upstream.shutdown(socket.SHUT_WR)
-                self._await(None)
-            self._upstream.close()
+        self._poller.unwatch(self._upstream.fileno())
+        self._resume()
+        if waits:  # a request on its way may still take effect, and the session's locks are still held
+            with contextlib.suppress(OSError):
+                self._upstream.shutdown(socket.SHUT_WR)
+            self._await(None)
+        self._upstream.close()
         self.is_open = False
 
     def _advance(self) -> None:
@@ -170,7 +145,7 @@ class Connection:
                 return
             is_pipelined = self._is_pipelined
             if request.kind is None:
-                self._send(request)
+                _send(self._upstream, request.data)
                 self._await(self._forward)
             else:
                 self._is_pipelined = bool(self._unsent)
@@ -183,14 +158,13 @@ class Connection:
             self._is_held = True
             self._inbox.steps.append(step)
         elif step.ticket:
-            self._send(step.ticket)
+            _send(self._upstream, step.ticket.data)
         else:
             self.release(step)
 
     def _await(self, on_data: Callable[[bytes], None] | None, least_s: float = 0) -> bool:
         """Wait for the whole reply or, without `on_data`, for the session's end. False if the request waits
         for another session, or takes too long."""
-        assert self._upstream
         started, look_s = time.monotonic(), _FIRST_LOOK_S
         while self.is_open and (on_data is None or self._wire.awaits_reply):
             if _is_readable(self._upstream, look_s):
@@ -207,7 +181,6 @@ class Connection:
         return True
 
     def _read_server(self, _flags: int) -> None:
-        assert self._upstream
         if not _is_readable(self._upstream, 0):
             return
         if data := _receive(self._upstream):
@@ -222,12 +195,7 @@ class Connection:
         self._checksum = zlib.crc32(data, self._checksum)
         _send(self._client, data)
 
-    def _send(self, request: Request) -> None:
-        assert self._upstream
-        _send(self._upstream, request.data)
-
     def _waits_in_server(self) -> bool:
-        assert self._upstream
         if self._session is None:
             self._session = self._server.session(self._upstream.getsockname()[1])
         return self._session is not None and self._server.is_blocked(self._session)

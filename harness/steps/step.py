@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from harness.scenario.format import FaultKind
 
+# From those that tell a reader least to those that tell most.
 StepKind = Literal[
-    "open", "read", "stat", "list", "write", "truncate", "touch", "chmod", "sync", "lock", "unlock", "close",
-    "create", "rename", "link", "unlink", "mkdir", "rmdir", "sleep", "connect", "login", "send", "resume",
+    "login", "connect", "close", "stat", "open", "sleep", "unlock", "lock", "list", "read", "sync", "touch",
+    "truncate", "chmod", "create", "write", "mkdir", "rmdir", "link", "unlink", "rename", "resume", "send",
 ]  # fmt: skip
 END_OF_FILE = 2**63
 CHANGES_NAMES = frozenset({"create", "rename", "link", "unlink", "mkdir", "rmdir"})
@@ -55,6 +56,7 @@ class Step(Struct, gc=False, eq=False):
 class Source(Protocol):
     def refresh(self, step: Step) -> Step:
         """The step as it would be now that others have moved."""
+        return step
 
     def is_blocked(self, step: Step) -> bool:
         """Whether it would only wait for a lock that someone else holds."""
@@ -64,6 +66,7 @@ class Source(Protocol):
 
     def finish(self, step: Step) -> None:
         """Call once the worker has got past a step that was released."""
+        return
 
     def fail(self, step: Step, fault: FaultKind) -> None:
         """Make it fail. `can_fail` says which steps a fault applies to."""
