@@ -25,6 +25,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy -m zoo.__main__
 
 zoo: $(VENV)/.installed-dev servers  ## every target against every check
+	bash scripts/install-servers.sh java
 	$(BIN)/python -m zoo
 
 zoo-seeds: $(VENV)/.installed-dev servers  ## each fault on 20 seeds

@@ -1,7 +1,9 @@
 #!/bin/sh
 # Install whichever of PostgreSQL, PgBouncer, Redis, Node and Chromium the tests lack. No service is started or changed.
+# With the argument `java`, a JDK too, for one member of the zoo.
 set -eu
 
+also="${1:-}"
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$tools/bin:$PATH"
 
@@ -26,6 +28,7 @@ find_missing() {
     has_redis || missing="$missing redis"
     has node || missing="$missing node"
     has chromium || missing="$missing chromium"
+    [ "$also" != java ] || has javac || missing="$missing java"
 }
 
 as_root() {
@@ -60,6 +63,7 @@ install_from_debian() {
             redis) apt_install redis-tools ;;
             node) apt_install nodejs ;;
             chromium) apt_install chromium ;;
+            java) apt_install default-jdk-headless ;;
         esac || echo "apt-get could not install $program." >&2
     done
 }

@@ -90,7 +90,9 @@ class Decoder:
     def open(self, notice: Notice, address: int, flags: int, folder_fd: int = AT_FDCWD) -> Step | None:
         path = self._path(notice, address, folder_fd)
         kind: StepKind = "truncate" if flags & os.O_TRUNC else "open"
-        if flags & os.O_CREAT and (flags & os.O_EXCL or not os.path.lexists(path)):
+        # A log elsewhere is new in the first run only, which must not give that run one more step.
+        is_new = flags & os.O_CREAT and path.startswith(self._layout.root) and not os.path.lexists(path)
+        if is_new or (flags & os.O_CREAT and flags & os.O_EXCL):
             kind = "create"
         return self._at_path(notice, kind, path)
 

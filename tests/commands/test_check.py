@@ -191,3 +191,23 @@ def test_a_url_is_refused_without_showing_its_password(tmp_path):
     ended = harness("check", "postgresql://me:hunter2@localhost/db", cwd=tmp_path)
     assert ended.returncode == 2
     assert "hunter2" not in ended.stderr
+
+
+def test_a_run_that_matches_its_golden_entry_is_still_judged(tmp_path):
+    (tmp_path / "mine").mkdir()
+    calls = [f'{{ call = "reserve", op = "{op}", amount = 60 }}' for op in "ab"]
+    (tmp_path / "mine/two.toml").write_text(f'kind = "guard"\nsteps = [{", ".join(calls)}]')
+    (tmp_path / "mine/results.json").write_text('{"two": {"outcomes": {"admitted": 2}, "exposure": 120}}')
+    target = zoo("guard_rule_faults.py:AdmitsWhileUnderTheCap")
+    for command in (["check"], ["check", "--update"], ["verify", "--only", "scenarios"]):
+        ended = harness(*command, target, "--scenarios", "mine", cwd=tmp_path)
+        assert (ended.returncode, "overspend. 120 admitted" in ended.stdout) == (1, True)
+
+
+def test_a_fault_that_never_comes_is_no_pass(tmp_path):
+    (tmp_path / "mine").mkdir()
+    call = '{ call = "reserve", op = "a", amount = 60, fault = { kind = "io_error", at = 999 } }'
+    (tmp_path / "mine/late.toml").write_text(f"format = 2\nsteps = [{call}]")
+    (tmp_path / "mine/results.json").write_text('{"late": {"outcomes": {"reserved": 1}, "exposure": 60}}')
+    ended = harness("check", "--scenarios", "mine", cwd=tmp_path)
+    assert (ended.returncode, "it never came" in ended.stdout) == (3, True)

@@ -179,3 +179,47 @@ def test_a_misspelt_workload_gets_a_suggestion(tmp_path):
     ended = harness("verify", "--workload", "three reserve", cwd=tmp_path)
     assert ended.returncode == 2
     assert "Did you mean 'three reserves'?" in ended.stderr
+
+
+def test_replay_searches_at_the_bound_that_found_the_fault(tmp_path):
+    source = "from guard_rare_races import NeedsThreePreemptions\nclass Target(NeedsThreePreemptions): pass"
+    _, checks, _ = verify(
+        adapter(tmp_path, source), "race", "-x", "--preemptions", 3, *TWO_RESERVES, cwd=tmp_path
+    )
+    moved = """
+        import os
+        from guard_rare_races import NeedsThreePreemptions
+        class Target(NeedsThreePreemptions):
+            def reserve(self, op, amount):
+                os.stat(self.store), os.listdir(self.store)
+                return super().reserve(op, amount)
+    """
+    adapter(tmp_path, moved)
+    ended = harness("replay", checks["race"]["violations"][0]["replay"], cwd=tmp_path)
+    assert ended.returncode == 1
+    assert "run 1," not in ended.stdout
+
+
+@pytest.mark.parametrize(
+    ("member", "lost_data"),
+    [
+        ("guards.py:FlockRename", ["lost data"]),
+        ("guards_postgresql.py:AdvisoryLock", ["lost data (no `create`)"]),
+        ("guards_redis.py:LuaScript", []),
+    ],
+)
+def test_a_pass_says_what_it_left_out(member, lost_data, tmp_path):
+    status, _, shown = verify(
+        zoo(member), "input,model,crash,power,faults", "--workload", "NaN", cwd=tmp_path
+    )
+    phrases = ["threads on one handle", "passing time", "nested limits", *lost_data]
+    assert status == 0
+    assert shown.splitlines()[-1] == f"not tried: {', '.join(phrases)}, the checks scenarios, race, stress"
+
+
+def test_a_python_without_the_newer_os_functions_will_do(tmp_path):
+    names = ["memfd_create", "pidfd_open", "RWF_DSYNC", "RWF_SYNC"]
+    start = f"import os; [vars(os).pop(name, None) for name in {names}]; from harness.cli import main; main()"
+    arguments = ("verify", zoo("article.py:JsonFile"), "--only", "race", "-x")
+    ended = harness(*arguments, cwd=tmp_path, command=[sys.executable, "-c", start])
+    assert (ended.returncode, "overspend" in ended.stdout) == (1, True)

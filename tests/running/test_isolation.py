@@ -34,6 +34,13 @@ CORRECT = {
         class Target(FlockRename):
             def __init__(self, store, cap): super().__init__(HERE, cap)
     """,
+    "state beside its store": """
+        from guards import FlockRename
+        class Target(FlockRename):
+            def __init__(self, store, cap):
+                super().__init__(store, cap)
+                self.file, self.draft = self.folder.with_suffix(".json"), self.folder.with_suffix(".tmp")
+    """,
     "a global that remembers ops": """
         from guards import FlockRename
         asked = set()
@@ -88,13 +95,6 @@ UNSEEN = {
                 self.file = type(self.file)(__file__).with_name(name + ".json")
             def save(self, holds): self.file.write_text(__import__("json").dumps(holds))
     """,
-    ".json, outside its store": """
-        from guards import FlockRename
-        class Target(FlockRename):
-            def __init__(self, store, cap):
-                super().__init__(store, cap)
-                self.file, self.draft = self.folder.with_suffix(".json"), self.folder.with_suffix(".tmp")
-    """,
     "through shared memory": "from guard_lock_faults import SharedMemory as Target",
 }
 
@@ -106,7 +106,7 @@ def test_a_correct_guard_raises_no_alarm(build, tmp_path):
 
 
 @pytest.mark.parametrize("where", UNSEEN)
-def test_state_that_the_gate_cannot_see_is_no_pass(where, tmp_path):
+def test_state_that_the_harness_cannot_see_is_no_pass(where, tmp_path):
     status, checks, _ = verify(adapter(tmp_path, UNSEEN[where]), "race", *TWO_RESERVES, cwd=tmp_path)
     assert status == 3
     assert where in checks["race"]["reason"]

@@ -1,0 +1,64 @@
+"""`stuck` means that no fair schedule finishes."""
+
+import pytest
+
+from tests.cli import adapter, verify, zoo
+
+TWO_RESERVES = ("--workload", "reserve/reserve over the cap")
+TWO_LOCKS = """
+    import contextlib, fcntl, os, time
+    from counters import FlockCounter
+    class Target(FlockCounter):
+        def reserve(self, op, amount):
+            names = ["x", "y"][:: 1 if op == "a" else -1]
+            first, second = (os.open(f"{{self.store}}/{{name}}", os.O_CREAT) for name in names)
+            while True:
+                fcntl.flock(first, fcntl.LOCK_EX)
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                {}
+            admitted = super().reserve(op, amount)
+            os.close(first), os.close(second)
+            return admitted
+"""
+
+
+def test_two_busy_handlers_on_thread_pools_are_not_stuck(tmp_path):
+    status, _, shown = verify(zoo("guards_sqlite.py:OnAThreadPool"), "race", *TWO_RESERVES, cwd=tmp_path)
+    assert status == 0, shown
+
+
+@pytest.mark.parametrize("pause", ["time.sleep(0.01)", "pass"])
+def test_two_loops_that_give_way_are_not_moved_in_lockstep(pause, tmp_path):
+    target = adapter(tmp_path, TWO_LOCKS.format(f"fcntl.flock(first, fcntl.LOCK_UN); {pause}"))
+    status, _, shown = verify(target, "race", *TWO_RESERVES, cwd=tmp_path)
+    assert status == 0, shown
+
+
+def test_two_loops_that_never_give_way_are_stuck_in_a_short_timeline(tmp_path):
+    target = adapter(tmp_path, TWO_LOCKS.format("time.sleep(0.01)"))
+    status, checks, _ = verify(target, "race", "--call-timeout", 2, *TWO_RESERVES, cwd=tmp_path)
+    [finding] = checks["race"]["violations"]
+    assert (status, finding["kind"]) == (1, "stuck")
+    assert len(finding["timeline"]) < 30
+
+
+def test_a_slow_call_gets_the_whole_call_timeout(tmp_path):
+    source = """
+        import datetime, os, time
+        from counters import FlockCounter
+        class Target(FlockCounter):
+            def reserve(self, op, amount):
+                until = datetime.datetime.now() + datetime.timedelta(seconds=1.5)
+                while datetime.datetime.now() < until:
+                    os.stat(self.store), time.sleep(0.01)
+                return super().reserve(op, amount)
+    """
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/slow.toml").write_text(
+        'kind = "guard"\nsteps = [{ together = [{ call = "reserve", op = "a", amount = 6 }], schedule = [] }]'
+    )
+    (tmp_path / "mine/results.json").write_text('{"slow": {"outcomes": {"admitted": 1}, "exposure": 6}}')
+    status, _, shown = verify(adapter(tmp_path, source), "scenarios", "--scenarios", "mine", cwd=tmp_path)
+    assert status == 0, shown
