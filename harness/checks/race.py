@@ -150,5 +150,5 @@ def plan(traits: Traits, settings: Settings) -> Plan:
 
 
 def _search(scenario: Scenario, first: str, seed: str, exploration: Exploration) -> None:
-    search_schedules(exploration, scenario, first)
-    sample_schedules(exploration, scenario, SAMPLES, seed)
+    if not search_schedules(exploration, scenario, first):
+        sample_schedules(exploration, scenario, SAMPLES, seed)

@@ -29,12 +29,13 @@ def bound_for(workers: int, preemptions: int) -> int:
 
 def search_schedules(
     exploration: Exploration, scenario: Scenario, first: str = "", *, reduces: bool = True
-) -> None:
-    """With `first`, only the schedules in which that worker starts, so that jobs can share a search."""
+) -> bool:
+    """True if the bound left nothing out. With `first`, only the schedules in which that worker starts, so
+    that jobs can share a search."""
     try:
-        _Search(exploration, scenario, prunes=reduces, trusts_sqlite=reduces).run(first)
+        return _Search(exploration, scenario, prunes=reduces, trusts_sqlite=reduces).run(first)
     except _SqliteLosesItsLocks:
-        _Search(exploration, scenario, prunes=reduces, trusts_sqlite=False).run(first)
+        return _Search(exploration, scenario, prunes=reduces, trusts_sqlite=False).run(first)
 
 
 def sample_schedules(exploration: Exploration, scenario: Scenario, samples: int, seed: str) -> None:
@@ -57,13 +58,15 @@ class _Search:
         is_costly = opens and any(call.fault for call in scenario.calls())
         self._bound = bound_for(self._workers + is_costly, exploration.limits.preemptions)
         self._foreign: dict[object, Step] = {}  # what else reads or writes SQLite's files, in any run so far
+        self._is_complete = True
         self._by_cost: list[list[_Branch]] = [[] for _ in range(self._bound)]
 
-    def run(self, first: str) -> None:
+    def run(self, first: str) -> bool:
         list(self._with_free_choices([first] if first else [], 0))
         for cost, branches in enumerate(self._by_cost, 1):
             for branch in branches:
                 self._preempt_everywhere(branch, cost)
+        return self._is_complete
 
     def _preempt_everywhere(self, branch: _Branch, cost: int) -> None:
         # With more workers and preemptions to spare, a third could act where these runs do not show it.
@@ -97,6 +100,8 @@ class _Search:
             if choices and self._prunes and self._workers == 2 and run.decisions[last].current:
                 covered_to = run.decisions[last].event + unaffected_steps(run, last, sqlite)
             self._by_cost[cost].append(_Branch(run.decisions, len(choices), covered_to, sqlite))
+        elif any(each.current or KEEP_TRYING in each.options[-1] for each in run.decisions[len(choices) :]):
+            self._is_complete = False
         for index in range(len(choices), len(run.decisions)):
             if not run.decisions[index].current:
                 for option, longer in _alternatives(run.decisions, index):
