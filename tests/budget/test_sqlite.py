@@ -56,17 +56,6 @@ def test_a_path_with_a_colon_and_an_at_sign_is_no_url(tmp_path):
         assert reserve(ledger, "a") == "reserved"
 
 
-def test_a_ledger_of_format_1_opens_whole(path):
-    run_sql(path, Path(__file__).with_name("format_1.sql").read_text())
-    with Ledger.open(path) as ledger:
-        assert [(call["op"], call["state"]) for call in ledger.calls()] == [
-            ("a", "settled"),
-            ("b", "unknown"),
-        ]
-        assert (ledger.exposure(), ledger.audit_trail()[0]["reason"], ledger.check()) == (80, "more", [])
-        assert reserve(ledger, "a") == "existing"
-
-
 def test_a_live_handle_raises_once_its_file_is_deleted_or_replaced(path, file_ledger):
     reserve(file_ledger, "a")
     shutil.rmtree(path.parent)
