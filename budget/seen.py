@@ -1,6 +1,8 @@
 """What a handle has seen of its ledger, by which it notices one that was replaced or restored.
 
 A restored ledger lacks everything after some moment, so the latest things seen stand for all before them.
+Two kinds of call cannot stand for others, and are kept beside them: a cancelled one, because a cancel has no
+time and so looks the same when it is made again, and one that a wrong clock dated in the future.
 """
 
 from collections.abc import Sequence
@@ -13,19 +15,19 @@ from budget.stores.base import Store
 class Seen:
     def __init__(self, wallet: Wallet) -> None:
         self._wallet = wallet
-        self._written: Call | None = None  # the last call that the handle changed
-        self._read: Call | None = None  # of the calls that it has read since, the last to have changed
+        self._now_us = 0
+        self._latest: dict[str, Call] = {}  # the last one of each kind that the handle wrote or read
 
     def load(self, store: Store, ops: Sequence[str], evidence: Sequence[str], *, to_write: bool) -> View:
         """Load a view, and refuse it if anything seen before is missing: it would allow spending again."""
-        known = self._written, self._read
+        known = self._latest.values()
         for call in known:
-            if call is not None and call.op not in ops:
+            if call.op not in ops:
                 ops = (*ops, call.op)
         view = store.load(ops, evidence, to_write=to_write)
         went_back = view.wallet != self._wallet and _totals_went_back(self._wallet, view.wallet)
         for call in known:
-            if call is not None and call != (now := view.calls.get(call.op)):
+            if call != (now := view.calls.get(call.op)):
                 went_back = went_back or _call_went_back(call, now)
         if view.wallet.identity != self._wallet.identity:
             raise LedgerNotFound(f"the {store} was lost and created anew since this handle was opened")
@@ -33,17 +35,22 @@ class Seen:
             raise LedgerNotFound(
                 f"the {store} has gone back to an earlier state, and lost recorded calls, claims or bills"
             )
-        self._wallet = view.wallet
+        self._wallet, self._now_us = view.wallet, view.now_us
         return view
 
     def wrote(self, change: Change) -> None:
         self._wallet = change.wallet
         for call in change.calls:
-            self._written, self._read = call, None
+            if call.state == CANCELLED:
+                self._latest["own cancel"] = call
+            else:
+                self._latest = {"own": call}
 
     def read(self, call: Call) -> Call:
-        if self._read is None or _changed_at(call) >= _changed_at(self._read):
-            self._read = call
+        at_us = _changed_at(call)
+        kind = "future" if at_us > self._now_us else "cancel" if call.state == CANCELLED else "past"
+        if at_us >= _changed_at(self._latest.get(kind, call)):
+            self._latest[kind] = call
         return call
 
 

@@ -1,5 +1,6 @@
 """A live handle under signals, and under a backup that is restored."""
 
+import time
 from contextlib import closing
 
 import apsw
@@ -121,6 +122,14 @@ LOSSES = {
     "a claim that it listed": (lambda own, other: (claim(other, "a", 10), own.snapshot()), None),
     "a bill in its totals": (lambda own, other: (other.reconcile("sent", 3, "e"), own.exposure()), None),
     "a claim, made again": (lambda own, other: claim(own, "a", 10), lambda new: claim(new, "a", 10)),
+    "its claim, behind a cancel that is made again": (
+        lambda own, other: (claim(own, "a", 10), own.cancel("spare")),
+        lambda new: new.cancel("spare"),
+    ),
+    "a cancel that it read": (
+        lambda own, other: (other.cancel("a"), own.snapshot()),
+        lambda new: reserve(new, "c", 1),
+    ),
     "a reserve, caught up": (lambda own, other: reserve(own, "b", 1), lambda new: reserve(new, "c", 1)),
 }
 
@@ -129,6 +138,7 @@ LOSSES = {
 def test_a_handle_notices_a_restored_backup(location, ledger, loss):
     before_restore, after_restore = LOSSES[loss]
     reserve(ledger, "a", 10)
+    reserve(ledger, "spare", 10)
     dispatch(ledger, "sent", 10)
     restore = back_up(location)
     with Ledger.open(location) as other:
@@ -141,3 +151,17 @@ def test_a_handle_notices_a_restored_backup(location, ledger, loss):
     for attempt in (lambda: claim(ledger, "a", 10), ledger.exposure, ledger.snapshot):
         with pytest.raises(LedgerNotFound, match="earlier state"):
             attempt()
+
+
+def test_a_call_from_a_fast_clock_does_not_hide_a_lost_claim(path, file_ledger, monkeypatch):
+    reserve(file_ledger, "a", 10)
+    with Ledger.open(path) as other:
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time_ns", lambda now=time.time_ns: now() + 86_400 * 10**9)
+            reserve(other, "fast", 10)
+        file_ledger.snapshot()
+        restore = back_up(str(path))
+        assert claim(other, "a", 10) and not claim(file_ledger, "a", 10)
+    restore()
+    with pytest.raises(LedgerNotFound, match="earlier state"):
+        claim(file_ledger, "a", 10)
