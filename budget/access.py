@@ -9,12 +9,22 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
-from budget.errors import LedgerError, LockTimeout
+from budget.errors import HandleClosed, LockTimeout
 from budget.stores.base import Store
 
 Answer = TypeVar("Answer")
+
+_ignores_close = ContextVar("ignores_close", default=False)
+
+
+def despite_close(work: Callable[[], None]) -> None:
+    """Run work that a closed handle still owes its ledger. Each step connects for itself."""
+    context = copy_context()
+    context.run(_ignores_close.set, True)
+    context.run(work)
 
 
 class Access:
@@ -73,8 +83,8 @@ class Access:
 
     def _run(self, step: Callable[[Store], Answer]) -> Answer:
         store = self._store
-        if self._closed:
-            raise LedgerError(f"the handle of the {store} is closed")
+        if self._closed and not _ignores_close.get():
+            raise HandleClosed(f"the handle of the {store} is closed")
         try:
             if self._step_is_unfinished:  # even its clean-up may have been interrupted
                 store.disconnect()

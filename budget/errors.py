@@ -27,3 +27,7 @@ class UnsafeServer(LedgerError):
 
 class TermsMismatch(LedgerError, ValueError):
     """`create` found a ledger that was created on other terms."""
+
+
+class HandleClosed(LedgerError):
+    """The handle was closed, so the call had no effect."""

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NotRequired, TypedDict
 
 from budget import rules, values
-from budget.errors import LedgerError
+from budget.access import despite_close
+from budget.errors import HandleClosed, LedgerError
 from budget.guard import errors, functions
 from budget.guard.breaker import FailureBreaker
 from budget.ledger import Ledger
@@ -81,12 +82,13 @@ class Attempt:
 
         After a failure of the ledger the op stays as it is, so that repeating the call can go on with it.
         """
-        if isinstance(error, LedgerError | ValueError):
+        if isinstance(error, LedgerError | ValueError) and not isinstance(error, HandleClosed):
             return False
         return self._claimed_at is not None or self._may_have_reserved
 
     def withdraw(self, error: BaseException) -> None:
-        self._try(self._cancel if self._claimed_at is None else self._refund, error)
+        """`gather` returns before its other tasks have ended, so its caller may have closed the handle."""
+        self._try(partial(despite_close, self._cancel if self._claimed_at is None else self._refund), error)
 
     def succeed(self, result: object) -> None:
         """The request is over, so no later error is a failure of it or gives its hold back."""
@@ -129,7 +131,11 @@ class Attempt:
                 failures=failures,
             )
         self._may_have_reserved = True
-        outcome = self._ledger.reserve(*self._request, quote_expires_at=self._quote_expires_at)
+        try:
+            outcome = self._ledger.reserve(*self._request, quote_expires_at=self._quote_expires_at)
+        except HandleClosed:
+            self._may_have_reserved = False
+            raise
         self._may_have_reserved = outcome == Outcome.RESERVED
         if outcome not in (Outcome.RESERVED, Outcome.EXISTING):
             raise self._refusal(outcome, self._ledger.status())

@@ -5,6 +5,7 @@ import io
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Sized
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from types import AsyncGeneratorType, GeneratorType
 
 USE_GUARDED = "make the call inside `with guarded(...) as call:`, and give `call.bill` the final bill"
 
@@ -30,11 +31,27 @@ def takes(function: object, argument_count: int) -> bool:
 
 
 def is_lazy(result: object) -> bool:
-    """Whether the result, or an item of it, does its work only when it is iterated, entered or waited for."""
+    """Whether the result, or a part of it, does its work only when it is iterated, entered or waited for."""
+    # Of attributes only generators count: a response that was read whole still holds its stream.
+    if any(map(_has_yet_to_end, _attributes(result))):
+        return True
     items = (
         result.values() if isinstance(result, dict) else result if isinstance(result, tuple | list) else ()
     )
     return any(map(_is_lazy_kind, {type(result), *map(type, items)}))
+
+
+def _attributes(result: object) -> list[object]:
+    try:
+        return list(object.__getattribute__(result, "__dict__").values())  # runs no `__getattr__` of its own
+    except AttributeError:
+        return []
+
+
+def _has_yet_to_end(part: object) -> bool:
+    if type(part) is GeneratorType:
+        return part.gi_frame is not None
+    return type(part) is AsyncGeneratorType and part.ag_frame is not None
 
 
 def _is_lazy_kind(kind: type) -> bool:

@@ -6,6 +6,7 @@ import io
 import threading
 from concurrent.futures import Future
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import trio
@@ -151,7 +152,16 @@ def test_a_mistake_that_shows_beforehand_reserves_nothing(file_ledger, send, cha
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize(
     "make",
-    [chunks, async_chunks, Stream, Future, contextlib.contextmanager(chunks), lambda: (map(str, "ab"), "id")],
+    [
+        chunks,
+        async_chunks,
+        Stream,
+        Future,
+        contextlib.contextmanager(chunks),
+        lambda: (map(str, "ab"), "id"),
+        lambda: SimpleNamespace(chunks=chunks()),
+        lambda: SimpleNamespace(chunks=async_chunks()),
+    ],
 )
 def test_a_lazy_result_is_not_billed(file_ledger, make, is_async):
     result = make()
@@ -264,3 +274,42 @@ def test_a_call_stopped_between_reserve_and_claim_holds_nothing(path, file_ledge
     ):
         guarded_call(ledger, pytest.fail, **TERMS)
     assert (file_ledger.exposure(), reserve(file_ledger, "a")) == (exposure, "existing")
+
+
+@pytest.mark.parametrize(
+    ("point", "is_cancelled"),
+    [("reserve_after_commit", True), ("claim_after_commit", True), ("reserve_after_commit", False)],
+)
+def test_a_handle_that_is_closed_as_gather_returns_strands_nothing(location, ledger, point, is_cancelled):
+    reached, closed = threading.Event(), threading.Event()
+
+    def hook(seen):
+        if seen == point:
+            reached.set()
+            assert closed.wait(60)
+
+    async def main():
+        with Ledger.open(location, commit_hook=hook) as handle:
+            calls = asyncio.gather(
+                task := asyncio.create_task(guarded_call_async(handle, pytest.fail, **TERMS)),
+                other := asyncio.create_task(asyncio.sleep(600)),
+            )
+            await asyncio.to_thread(reached.wait, 60)
+            (calls if is_cancelled else other).cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await calls
+        closed.set()
+        with pytest.raises(asyncio.CancelledError if is_cancelled else budget.LedgerError):
+            await task
+
+    asyncio.run(main())
+    assert (ledger.status()["call_count"], ledger.exposure()) == (1, 0)
+
+
+def test_a_call_on_a_closed_handle_leaves_an_earlier_hold_alone(path, file_ledger):
+    reserve(file_ledger, "a")
+    file_ledger.close()
+    with pytest.raises(budget.LedgerError, match="closed"):
+        guarded_call(file_ledger, pytest.fail, **TERMS)
+    with Ledger.open(path) as ledger:
+        assert ledger.exposure() == 60
