@@ -135,13 +135,13 @@ class PostgresqlStore(ServerStore):
         """Refuse a server that is not durable, apply our settings, and say whether the tables are there."""
         session = self._session = Session(self.url, self.settings.timeout_s)
         self._name_literal = session.literal(self.settings.name)
-        pid, is_standby, commit, switches, first_schema, found = json.loads(session.run(sql.FACTS)[0])
+        pid, is_standby, commit, switched_off, first_schema, found = json.loads(session.run(sql.FACTS)[0])
         if is_standby:
             raise UnsafeServer(
                 f"the server at {self.place} is a standby, which cannot take calls and may lack the latest: "
                 "connect to the primary, or list every host with target_session_attrs=read-write"
             )
-        self.require_durable([f"set {name} = on" for name, value in switches.items() if value != "on"])
+        self.require_durable([f"set {name} = on" for name in switched_off])
         schemas = list(map(_Schema._make, found))
         self._schema = next((schema.name for schema in schemas if schema.is_on_path), first_schema)
         self._other_schemas = [schema for schema in schemas if schema.name != self._schema]

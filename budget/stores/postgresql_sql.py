@@ -41,10 +41,13 @@ SELECT json_build_array(nspname, pg_table_is_visible(pg_class.oid),
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relname = 'budget_wallets' AND relpersistence <> 't'
     AND relnamespace IN (SELECT relnamespace FROM pg_class WHERE relname = 'budget_format')"""
+# Neon runs without fsync, and is durable all the same: a commit waits for the log servers behind this name.
+_NEON_STANDBY = "walproposer"
 FACTS = f"""
 SELECT json_build_array(pg_backend_pid(), pg_is_in_recovery(), current_setting('synchronous_commit'),
-    json_build_object(
-        'fsync', current_setting('fsync'), 'full_page_writes', current_setting('full_page_writes')),
+    ARRAY(SELECT name FROM unnest(ARRAY['fsync', 'full_page_writes']) AS name
+        WHERE current_setting(name) <> 'on'
+            AND current_setting('synchronous_standby_names') <> '{_NEON_STANDBY}'),
     current_schema(), ARRAY({SCHEMAS}))"""
 LOCK_FOR_NEW_BUDGET = f"SELECT pg_advisory_xact_lock({APPLICATION_ID});"
 

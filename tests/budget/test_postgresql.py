@@ -119,6 +119,19 @@ def test_a_server_without_fsync_gets_advice_that_a_hosted_ones_user_can_follow(c
             assert reserve(ledger, "a") == "reserved"
 
 
+def test_a_server_whose_commits_wait_for_neons_log_servers_needs_no_fsync(cluster):
+    _, url, serve = cluster
+    with serve("-c", "fsync=off"):
+        Ledger.create(url, cap=100, name="neon", accept_data_loss=True).close()
+    with serve("-c", "fsync=off", "-c", "synchronous_standby_names=walproposer"):
+        Ledger.open(url, name="neon").close()
+    with (
+        serve("-c", "full_page_writes=off", "-c", "synchronous_standby_names=replica"),
+        pytest.raises(UnsafeServer, match="set full_page_writes = on"),
+    ):
+        Ledger.open(url, name="neon")
+
+
 def test_a_standby_is_refused(cluster):
     folder, url, serve = cluster
     with serve("-c", "fsync=off"):
