@@ -57,25 +57,26 @@ class LockableFile:
     """Open it before SQLite does, and close it after."""
 
     def __init__(self, path: str, *, create_mode: int | None = None) -> None:
+        self._may_hold: set[Lock] = set()  # added to before a lock is taken, so a signal cannot hide one
         with _descriptors_lock:
-            known = None
-            with suppress(FileNotFoundError):
-                known = _descriptors.get(_identity(os.stat(path)))
-            self.descriptor = known.spare.pop() if known and known.spare else _open(path, create_mode)
+            self.descriptor = _take_spare(path) or _open(path, create_mode)
             self.status = os.fstat(self.descriptor)
             _descriptors.setdefault(_identity(self.status), _Descriptors()).add(self)
 
     def try_lock(self, lock: Lock) -> bool:
         try:
             if HAS_LOCKS:
+                self._may_hold.add(lock)
                 fcntl.fcntl(self.descriptor, _F_OFD_SETLK, lock.take)
         except BlockingIOError:
             return False
         return True
 
     def unlock(self, lock: Lock = _WHOLE_FILE) -> None:
-        if HAS_LOCKS and self.descriptor >= 0:
+        locks = self._may_hold if lock is _WHOLE_FILE else self._may_hold & {lock}
+        if locks and self.descriptor >= 0:
             fcntl.fcntl(self.descriptor, _F_OFD_SETLK, lock.give_up)
+            self._may_hold -= locks
 
     def close(self) -> None:
         with _descriptors_lock:
@@ -110,7 +111,7 @@ class LockableFile:
         with suppress(FileNotFoundError):
             for name in os.listdir("/proc/self/fd"):
                 with suppress(OSError):  # it was closed meanwhile
-                    count += _identity(os.stat(f"/proc/self/fd/{name}")) == _identity(self.status)
+                    count += _identity(os.fstat(int(name))) == _identity(self.status)
         return count > 1 + len(siblings.spare) + siblings.most_handles
 
     def _siblings(self) -> _Descriptors:
@@ -119,6 +120,13 @@ class LockableFile:
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
+
+
+def _take_spare(path: str) -> int | None:
+    if any(known.spare for known in list(_descriptors.values())):
+        with suppress(FileNotFoundError, KeyError, IndexError):
+            return _descriptors[_identity(os.stat(path))].spare.pop()
+    return None
 
 
 def _open(path: str, create_mode: int | None) -> int:

@@ -10,7 +10,7 @@ import apsw
 from budget.errors import LedgerError, StoreError, UnknownFormat
 from budget.records import AuditEntry, Call, Change, View, Wallet
 from budget.stores.base import APPLICATION_ID, FORMAT_VERSION, LATER_TURNS, Scan, Settings, Store
-from budget.stores.sqlite_file import SqliteFile, sync
+from budget.stores.sqlite_file import SqliteFile
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -77,7 +77,7 @@ class SqliteStore(Store):
         cursor = file.cursor.execute("BEGIN IMMEDIATE")
         if not self._holds_ledgers(file):
             cursor.execute(_SCHEMA)
-            sync(os.path.dirname(os.path.realpath(self.place)))  # SQLite does too, but ignores a failure
+            file.sync_folder()  # SQLite does too, but ignores a failure
         cursor.execute(_ADD_WALLET, (self._name, *wallet))
         if cursor.connection.changes():
             file.commit()
@@ -102,7 +102,8 @@ class SqliteStore(Store):
         for text in evidence:
             if cursor.execute(_LOAD_EVIDENCE, (name, text)).get:
                 used_evidence.add(text)
-        self._step_repeats_a_write = to_write and (bool(calls) or not ops)
+        # The step's own op comes first; those after it are only being checked for a restore.
+        self._step_repeats_a_write = to_write and (not ops or ops[0] in calls)
         return View(wallet, now_us, window_us, calls, used_evidence)
 
     def save(self, view: View, change: Change, before_commit: Callable[[], None]) -> bool:
@@ -158,8 +159,10 @@ class SqliteStore(Store):
         return StoreError(f"the {self} failed: {error}")
 
     def _begin(self, to_write: bool) -> tuple[apsw.Cursor, Wallet]:
-        file = self._file or self._connect(may_create=False)
-        file.require_in_place()
+        if file := self._file:
+            file.require_in_place()
+        else:
+            file = self._connect(may_create=False)
         file.lock_for_step(to_write=to_write)
         cursor = file.cursor
         query = _LOCK_AND_LOAD_WALLET if to_write else "BEGIN;" + _LOAD_WALLET
@@ -174,7 +177,7 @@ class SqliteStore(Store):
     def _connect(self, *, may_create: bool) -> SqliteFile:
         file = self._file = SqliteFile(self)
         file.open(may_create=may_create)
-        if file.size_bytes() == 1:  # SQLite takes such a file for an empty one, and would overwrite it
+        if file.first_size_bytes == 1:  # SQLite takes such a file for an empty one, and would overwrite it
             raise self._not_a_ledger()
         file.cursor.execute("BEGIN")
         is_missing = not self._holds_ledgers(file) and not may_create

@@ -39,6 +39,7 @@ class SqliteFile:
     """Call `open`, look at what the file holds, and call `use_log`. `close` is safe at any point."""
 
     cursor: apsw.Cursor
+    first_size_bytes: int
     _file: LockableFile
     _index: LockableFile
     _is_read_only: bool
@@ -57,6 +58,7 @@ class SqliteFile:
     def open(self, *, may_create: bool) -> None:
         self._file = LockableFile(self._path, create_mode=_PRIVATE if may_create else None)
         self._opened.append(self._file)
+        self.first_size_bytes = self._file.status.st_size
         self._require_one_name()
         self._connection = apsw.Connection(self._path, flags=apsw.SQLITE_OPEN_READWRITE)
         self._connection.set_busy_handler(Patience(self._store.settings.timeout_s))
@@ -66,8 +68,8 @@ class SqliteFile:
         self.cursor = self._connection.cursor()
         self.cursor.execute(f"PRAGMA page_size = {_PAGE_SIZE_BYTES}")  # it holds for a new file only
 
-    def size_bytes(self) -> int:
-        return os.lseek(self._file.descriptor, 0, os.SEEK_END)
+    def sync_folder(self) -> None:
+        _sync(os.path.dirname(self._real_path))
 
     def uses_log(self) -> bool:
         return bool(self.cursor.execute("PRAGMA journal_mode").get == "wal")
@@ -140,7 +142,7 @@ class SqliteFile:
         self.cursor.execute("ROLLBACK")
         if confirms_a_write:
             if not self._log_is_synced:
-                sync(self._log)  # SQLite holds no lock on the log for a close to drop
+                _sync(self._log)  # SQLite holds no lock on the log for a close to drop
                 self._log_is_synced = True
             self._mark()
         self._index.unlock(self._step_lock)
@@ -182,7 +184,7 @@ class SqliteFile:
         self._opened.append(self._index)
 
     def _mark(self) -> None:
-        if self.size_bytes() % 2:
+        if self._size_bytes() % 2:
             return
         try:
             self._lock(self._index, _NO_CHECKPOINT)
@@ -196,21 +198,23 @@ class SqliteFile:
     def _require_whole(self) -> None:
         if self._is_read_only:  # SQLite does not show it the log's state; it cannot spend either
             return
+        if self._is_whole():
+            return
+        # A checkpoint under way looks the same, also one by a writer that has lost SQLite's locks.
         self._lock(self._index, _NO_CHECKPOINT)
+        self._lock(self._index, _ONE_WRITER)
         if not self._is_whole():
-            self._lock(self._index, _ONE_WRITER)  # a writer that lost SQLite's locks may be in a checkpoint
-            if not self._is_whole():
-                raise LedgerNotFound(
-                    f"{self._path} lacks its latest calls: it was copied or moved without its -wal file, or "
-                    "that was deleted. Open the original, or put its -wal file beside this one. To back up a "
-                    "ledger, or to accept the loss, run: sqlite3 FILE \"VACUUM INTO 'NEW_FILE'\""
-                )
-            self._index.unlock(_ONE_WRITER)
+            raise LedgerNotFound(
+                f"{self._path} lacks its latest calls: it was copied or moved without its -wal file, or "
+                "that was deleted. Open the original, or put its -wal file beside this one. To back up a "
+                "ledger, or to accept the loss, run: sqlite3 FILE \"VACUUM INTO 'NEW_FILE'\""
+            )
+        self._index.unlock(_ONE_WRITER)
         self._index.unlock(_NO_CHECKPOINT)
 
     def _is_whole(self) -> bool:
         page_count, page_size_bytes = self.cursor.execute("PRAGMA page_count; PRAGMA page_size").get
-        return self.size_bytes() == page_count * page_size_bytes or self._log_is_ahead()
+        return self._size_bytes() == page_count * page_size_bytes or self._log_is_ahead()
 
     def _require_one_name(self) -> None:
         """The log is found by the file's name, so each name would have its own."""
@@ -224,6 +228,9 @@ class SqliteFile:
                 f"{self._path} is a bind mount of the one file, without the -wal file that holds the latest "
                 "calls: mount its whole folder instead"
             )
+
+    def _size_bytes(self) -> int:
+        return os.lseek(self._file.descriptor, 0, os.SEEK_END)
 
     def _has_log(self) -> bool:
         try:
@@ -250,7 +257,7 @@ class SqliteFile:
             self._store.wait_for(lambda: file.try_lock(lock))
 
 
-def sync(path: str) -> None:
+def _sync(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

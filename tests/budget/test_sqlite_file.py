@@ -203,3 +203,19 @@ def test_new_files_are_private_and_a_mode_that_was_chosen_stays(path):
         assert modes() == [0o660] * 3
     finally:
         os.umask(umask)
+
+
+def test_opening_looks_at_no_file_twice_and_a_refusal_syncs_nothing(path):
+    source = """
+        import os, sys
+        from budget import Ledger
+        from tests.budget.steps import reserve
+        with Ledger.create(sys.argv[1], cap=100) as ledger:
+            reserve(ledger, "a")
+        looks, stat = [], os.stat
+        os.stat = lambda path: looks.append(os.path.basename(path)) or stat(path)
+        os.fsync = lambda descriptor: print("sync")
+        with Ledger.open(sys.argv[1]) as ledger:
+            print(looks[:], ledger.call("a")["state"], reserve(ledger, "b"))
+    """
+    assert python(source, path) == "['budget.db-journal', 'budget.db-wal'] reserved budget_exceeded\n"
