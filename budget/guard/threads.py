@@ -34,8 +34,9 @@ def wait_for(pending: Awaitable[Result]) -> Result:
     async def outcome() -> Result:
         return await pending
 
+    trio = _trio()
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, outcome()).result()
+        return thread.submit(lambda: trio.run(outcome) if trio else asyncio.run(outcome())).result()
 
 
 async def _in_asyncio_thread(step: Callable[[], None], may_skip: bool) -> None:

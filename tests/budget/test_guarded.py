@@ -211,6 +211,17 @@ def test_a_call_works_under_trio(file_ledger, guard):
     assert (trio.run(main), file_ledger.exposure()) == ("answer", 7)
 
 
+def test_a_plain_send_under_trio_gets_the_bill_that_a_lambda_awaits(file_ledger):
+    async def look_up(result):
+        await trio.sleep(0)
+        return 7, "invoice"
+
+    async def main():
+        return guarded_call(file_ledger, lambda: "answer", bill=lambda result: look_up(result), **TERMS)
+
+    assert (trio.run(main), file_ledger.exposure()) == ("answer", 7)
+
+
 @pytest.mark.parametrize("point", ["reserve_before_commit", "reserve_after_commit", "claim_after_commit"])
 @pytest.mark.parametrize("loop", ["asyncio", "trio"])
 def test_a_cancelled_fan_out_holds_only_what_it_sent(path, point, loop):
