@@ -14,7 +14,7 @@ _COMMON_CODES = frozenset(
 _NAMES_A_CURRENCY = re.compile(
     r"(?<!con)currenc|\b(ccy|curr?)\b|währung|waehrung|devise|moneda|moeda|valuta|通貨|币种"
 )
-_HOLDS_A_CODE = re.compile(r"^currency$|currency\W?(code|id)$")
+_HOLDS_A_CODE = re.compile(r"^(billing|pricing|invoice|payment)?\W?currency$|currency\W?(code|id)$")
 _FIGURE = re.compile(r"[-+\d.,:/\seETZ]*")  # an amount, a rate or a date, as under CostInBillingCurrency
 
 

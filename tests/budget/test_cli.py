@@ -190,6 +190,7 @@ def test_one_bad_line_stops_the_whole_file(apply_bills, last_row, options, exit_
             for column in ("BillingCurrency", "Currency Code", "lineItem/CurrencyCode", "CCY", "Unit")
         ),
         (("op,charged,evidence,currency_code\na,20,x,392\n",), "the currency is '392'"),
+        (("op,charged,evidence,BillingCurrency\na,20,x,392\n",), "the currency is '392'"),
         (("op,cost_jpy,evidence\na,20,x\n", "--charged-column cost_jpy"), "not in the ledger's currency"),
         ((CLEAN, "", "cp1252"), "--encoding"),
         ((CLEAN + "a,20,x\n",), "more than 2 bills"),
