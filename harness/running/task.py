@@ -60,14 +60,15 @@ class Task:
 
     @property
     def next_step(self) -> Step | None:
-        """In a fixed order: requests as they were sent, then the thread that moved last, then sleepers."""
+        """In a fixed order: requests as they were sent, then the thread that moved last, then sleepers.
+        Those take turns, or a heartbeat would starve the call."""
         steps = self._inbox.steps
         if len(steps) < 2:
             return steps[0] if steps else None
-        last = self._last_thread
-        return min(
-            steps, key=lambda s: (s.kind not in ON_SERVER, s.kind == "sleep", s.thread != last, s.thread)
-        )
+        last, awake = self._last_thread, [step for step in steps if step.kind != "sleep"]
+        if not awake:
+            return min(steps, key=lambda s: (s.thread <= last, s.thread))
+        return min(awake, key=lambda s: (s.kind not in ON_SERVER, s.thread != last, s.thread))
 
     @property
     def is_blocked(self) -> bool:

@@ -44,6 +44,22 @@ def test_two_loops_that_never_give_way_are_stuck_in_a_short_timeline(tmp_path):
     assert len(finding["timeline"]) < 30
 
 
+def test_a_heartbeat_does_not_starve_a_call_that_sleeps(tmp_path):
+    source = """
+        import os, threading, time
+        from counters import FlockCounter
+        class Target(FlockCounter):
+            def beat(self, stop):
+                while not stop: os.utime(self.store), time.sleep(0.05)
+            def reserve(self, op, amount):
+                threading.Thread(target=self.beat, args=[stop := []]).start()
+                time.sleep(0.001), stop.append(True)
+                return super().reserve(op, amount)
+    """
+    status, _, shown = verify(adapter(tmp_path, source), "race", *TWO_RESERVES, cwd=tmp_path)
+    assert status == 0, shown
+
+
 def test_a_slow_call_gets_the_whole_call_timeout(tmp_path):
     source = """
         import datetime, os, time
