@@ -16,6 +16,7 @@ from harness.steps.step import ONLY_LOOKS, Step
 
 MAX_TRIES = 400  # rounds of a call's retry loops that are hurried through
 MAX_OVERSLEEP_S = 300.0  # virtual time that is added to a call's sleeps
+_FEW_TRIES = 8
 _MIN_OVERSLEEP_S = 0.01
 _MAX_SPINNING_S = 0.5  # real time, for a loop whose pauses cannot be skipped
 
@@ -46,7 +47,7 @@ class Scheduler:
         current = self._current
         step = current.next_step if current and current.busy else None
         goes_on = current is not None and current.can_move()
-        if current and goes_on and step and current.loop.is_retry(step):
+        if current and goes_on and step and current.loop.is_retry(step) and not self._may_be_work(current):
             return current
         ready = {each.name: each for each in self._tasks if (goes_on if each is current else each.can_move())}
         options = tuple(ready)
@@ -114,6 +115,10 @@ class Scheduler:
     def _waits_for_another(self, task: Task) -> bool:
         rivals = [other for other in self._tasks if other is not task and not other.is_done]
         return any(conflict(step, own) for other in rivals for step in other.made for own in task.loop.body)
+
+    def _may_be_work(self, task: Task) -> bool:
+        """A few rounds that nobody caused are the call's own code, such as one check for each limit."""
+        return task.tries <= _FEW_TRIES and not (self._run.faults_injected or self._waits_for_another(task))
 
     def _after_call(self, task: Task) -> None:
         interrupt(self._execution, task, at_end=True)

@@ -60,6 +60,30 @@ def test_a_heartbeat_does_not_starve_a_call_that_sleeps(tmp_path):
     assert status == 0, shown
 
 
+def test_a_rival_may_come_between_sections_that_look_like_a_retry(tmp_path):
+    source = """
+        import fcntl, os
+        class Target:
+            def __init__(self, store, cap):
+                self.cap, self.path = cap, f"{store}/total"
+                self.fd = os.open(self.path, os.O_CREAT | os.O_RDWR)
+            def add(self, amount, cap):
+                lock = os.open(self.path, os.O_RDONLY)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                total = int(os.pread(self.fd, 9, 0) or 0) + amount
+                if amount and total <= cap: os.pwrite(self.fd, b"%9d" % total, 0)
+                os.close(lock)
+                return total
+            def exposure(self): return self.add(0, 0)
+            def reserve(self, op, amount):
+                if op != "a": return self.add(amount, self.cap) <= self.cap
+                fits = all(self.exposure() + amount <= self.cap for _ in range(3))
+                return fits and self.add(amount, 999) > 0
+    """
+    _, checks, _ = verify(adapter(tmp_path, source), "race", "-x", *TWO_RESERVES, cwd=tmp_path)
+    assert [finding["kind"] for finding in checks["race"]["violations"]] == ["overspend"]
+
+
 def test_a_slow_call_gets_the_whole_call_timeout(tmp_path):
     source = """
         import datetime, os, time
