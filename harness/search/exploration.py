@@ -22,6 +22,7 @@ _STEPS_VARY = (
     "the target's steps vary from run to run, so a planned run could not be made."
     " Take timers and randomness out of its storage code."
 )
+_COPY_DIFFERS = "`create` sets up state that a copy of the store lacks. Keep the state under `store`."
 
 
 class Enough(Exception):
@@ -86,6 +87,8 @@ class Exploration:
             exact = self._run(scenario, options._replace(exact=True))
             # If it does not come back with the shortcut either, it is the target's own, and up to chance.
             if exact[1] or self._run(scenario, options)[1]:
+                if not (exact[1] or self.runner.traits.recovery_s):  # so only the copy is to blame
+                    self.doubt = self.doubt or _COPY_DIFFERS
                 return exact
         if violation.kind == "bad_input" and not run.history.calls[violation.call or 0].bad_amount:
             # A bad amount is not to blame for what goes wrong without it too.

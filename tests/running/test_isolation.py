@@ -95,6 +95,20 @@ UNSEEN = {
                 self.file = type(self.file)(__file__).with_name(name + ".json")
             def save(self, holds): self.file.write_text(__import__("json").dumps(holds))
     """,
+    "a copy of the store lacks": """
+        import pathlib
+        TALLY = pathlib.Path(__file__).with_name("tally")
+        class Target:
+            @staticmethod
+            def create(store, cap): TALLY.write_text("")
+            def __init__(self, store, cap): self.cap, self.log = cap, pathlib.Path(store, "log")
+            def exposure(self): return TALLY.stat().st_size
+            def reserve(self, op, amount):
+                self.log.write_text(op)
+                if fits := self.exposure() + amount <= self.cap:
+                    with open(TALLY, "a") as file: file.write("x" * amount)
+                return fits
+    """,
     "through shared memory": "from guard_lock_faults import SharedMemory as Target",
 }
 
