@@ -21,7 +21,6 @@ _FLOCK = struct.Struct("hhqq")  # type, whence, start, length
 _PAIR = struct.Struct("qq")  # a timespec or a timeval
 _WAITING_LOCKS = (7, 38)  # F_SETLKW, F_OFD_SETLKW
 _LOCK_COMMANDS = (5, 6, 36, 37, *_WAITING_LOCKS)  # and F_GETLK, F_SETLK, with their OFD forms
-_REMOVALS = ("unlink", "rmdir", "rename")
 
 
 def as_int(register: int) -> int:
@@ -82,6 +81,8 @@ class Decoder:
         self, notice: Notice, kind: StepKind, old: tuple[int, int], new: tuple[int, int]
     ) -> Step | None:
         source, step = self.on_path(notice, kind, *old), self.on_path(notice, kind, *new)
+        if source and kind == "rename":  # only the old name goes: to replace a file is to write it
+            self._name(source.path, "unlink", is_step_anywhere=False)
         if source and step:
             step.name = f"{source.name} to {step.name}"
             step.files_named = source.files_named and step.files_named and (source.path, step.path)
@@ -236,7 +237,7 @@ class Decoder:
             self._share_content(path, changes=kind != "read", sees=kind == "read")
         elif kind in ("rename", "link"):
             self._share_content(path, changes=True, sees=False)
-        removes = kind in _REMOVALS and os.path.lexists(path)
+        removes = kind in ("unlink", "rmdir") and os.path.lexists(path)
         self.effects.share(
             self._pid, f"makes and removes {path}, outside its store", changes=removes, sees=True
         )

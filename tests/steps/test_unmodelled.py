@@ -51,7 +51,12 @@ def test_an_effect_that_is_not_known_to_be_harmless_is_named(line, named, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "line", ["print(op, file=open(HERE / 'log', 'a'), flush=True)", "(HERE / 'memory').read_bytes()"]
+    "line",
+    [
+        "print(op, file=open(HERE / 'log', 'a'), flush=True)",
+        "(HERE / 'memory').read_bytes()",
+        "(HERE / op).write_text(op); (HERE / op).replace(HERE / 'memory')",
+    ],
 )
 def test_a_log_and_a_setting_outside_the_store_are_harmless(line, tmp_path):
     (tmp_path / "memory").write_bytes(b"0")
