@@ -77,12 +77,14 @@ def is_thread_of(pid: int, thread: int) -> bool:
 
 
 def at_rest(known_threads: Collection[int], held: Collection[int]) -> bool:
-    """Whether these threads, and all others of their processes, are held or asleep."""
+    """Whether these threads, and all others of their processes and children, are held or asleep."""
     threads: set[int] = set()
-    for thread in known_threads:
+    for thread in (queue := list(known_threads)):
         if thread not in threads:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                threads.update(map(int, os.listdir(f"/proc/{thread}/task")))
+                threads.update(siblings := list(map(int, os.listdir(f"/proc/{thread}/task"))))
+                for each in siblings:  # a new child runs before its first system call makes it known
+                    queue.extend(map(int, _read(f"/proc/{thread}/task/{each}/children").split()))
     free = sorted(threads.difference(held))
     # Twice, since a thread can wake one that was already looked at, and then fall asleep.
     return not any(map(_is_running, free * 2))
