@@ -12,8 +12,9 @@ check: $(VENV)/.installed  ## the twelve scenarios against the reference ledger
 test: $(VENV)/.installed-dev servers
 	$(BIN)/pytest -n auto --dist worksteal
 
-verify: $(VENV)/.installed-dev servers  ## no false alarm: the reference ledger, and the zoo's correct members
+verify: $(VENV)/.installed-dev servers  ## the reference ledger, and the zoo's faults and correct members
 	for store in sqlite postgresql redis; do $(BIN)/budget-harness verify $$store || exit; done
+	$(BIN)/python -m zoo --must-fail
 	$(BIN)/python -m zoo --correct
 
 lint: $(VENV)/.installed-dev

@@ -75,8 +75,8 @@ class _Search:
         for index, decision in enumerate(branch.decisions):
             if index < branch.fixed or not decision.current:
                 continue
-            step = decision.next_step
-            is_exposed = step and any(meets(step, foreign) for foreign in self._foreign.values())
+            around = [each.next_step for each in branch.decisions[index - 1 : index + 1] if each.next_step]
+            is_exposed = any(meets(step, foreign) for step in around for foreign in self._foreign.values())
             if not is_exposed and not is_switch_point(decision, branch.sqlite):
                 continue
             for option, choices in _alternatives(branch.decisions, index):

@@ -209,7 +209,8 @@ class Decoder:
             self.forget_descriptors()
         step = self.step(notice, kind, name, path, probes.inode(path))
         is_link = os.path.islink(path)
-        self.effects.has_unseen_steps |= is_link  # the step is on another name too
+        if is_link and kind not in CHANGES_NAMES:  # it may follow the link
+            step.files_named = (os.path.realpath(path),)
         if kind in ("create", "unlink", "rename") and not is_link and not os.path.isdir(path):
             step.files_named = (path,)
         return step

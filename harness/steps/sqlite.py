@@ -3,7 +3,7 @@ and walformat.html."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from harness.steps.conflicts import may_conflict
@@ -27,13 +27,15 @@ class SqliteFiles:
         self.foreign = [step for step in on_files if _uses_bytes(step) and not step.flags & os.O_NOFOLLOW]
         self.loses_its_locks = any(map(self._moves_file, steps)) or _drops_locks(on_files)
         self._under_write_lock = _under_write_lock(on_files)
-        self._in_recovery = {
+        # Others get BUSY while it rebuilds the index, and still see the old state as it begins to commit.
+        self._edges = {
             step for last, step in pairwise(on_files) if last.exclusive and last.start == _RECOVERY
         }
+        self._edges.update(_first_log_writes(on_files))
 
     def is_switch_point(self, step: Step) -> bool:
         """False within a transaction, between its begin, its write lock and its commit."""
-        if not self._is_trusted or step in self._in_recovery:  # as it rebuilds the index, readers get BUSY
+        if not self._is_trusted or step in self._edges:
             return True
         if step.path in self._folders:  # it opens that only to sync it
             return step.kind not in ("open", "sync", "close")
@@ -125,6 +127,16 @@ def _under_write_lock(steps: list[Step]) -> set[Step]:
         else:
             since_lock.get(holder, []).append(step)
     return inside
+
+
+def _first_log_writes(steps: list[Step]) -> Iterator[Step]:
+    writers: set[object] = set()
+    for step in steps:
+        if step.exclusive and step.start == _WRITER:
+            writers.add(step.source)
+        elif step.kind == "write" and step.path.endswith("-wal") and step.source in writers:
+            writers.remove(step.source)
+            yield step
 
 
 def _database(path: str) -> str:

@@ -32,7 +32,7 @@ class Step(Struct, gc=False, eq=False):
     flags: int = 0  # those that the descriptor was opened with
     start: int = 0  # the bytes read, written or locked
     end: int = END_OF_FILE
-    files_named: tuple[str, ...] = ()  # the paths that a change of names affects, if all are plain files
+    files_named: tuple[str, ...] = ()  # the plain files that a change of names affects, or a link leads to
     exclusive: bool = False  # for a lock
     lowers: bool = False  # a lock step that may give up an exclusive lock
     blocking: Literal["", "flock", "fcntl", "server"] = ""  # where it waits, if another holds its lock

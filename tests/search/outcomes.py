@@ -39,11 +39,11 @@ class Collector(Exploration):
         return run, None
 
 
-def outcomes(target, scenario, *, prune=True):
+def outcomes(target, scenario, *, prune=True, preemptions=DEFAULT_PREEMPTIONS):
     """The distinct endings, each the answers in the order of the workers' names; and the number of runs.
     `scenario` is one, or the name of a workload of `race`."""
     with searcher(target) as search:
-        return search(scenario, prune=prune)
+        return search(scenario, prune=prune, preemptions=preemptions)
 
 
 @contextmanager

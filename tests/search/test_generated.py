@@ -130,6 +130,11 @@ def test_known_programs_on_files(files, case):
     assert compare(files, FILE_CASES[case], 1) > 1
 
 
+def test_a_step_through_a_link_meets_a_change_of_its_target(files):
+    programs = ["empty f; unlink a; write f 0; sleep", "read f 0; open g s plain"]
+    assert compare(files, programs, 1, "symlink a s") > 1
+
+
 @examples(15)
 @given(programs=FILE_PROGRAMS)
 def test_generated_programs_on_files(files, programs):

@@ -23,8 +23,9 @@ OVER_THE_CAP = "reserve/reserve over the cap"
     ],
 )
 def test_pruning_reaches_every_outcome_of_the_plain_search(member, workload):
-    pruned, pruned_runs = outcomes(zoo(member), workload)
-    plain, plain_runs = outcomes(zoo(member), workload, prune=False)
+    bound = 1 if "guards_sqlite" in member else 2  # with a rollback journal, the plain search takes minutes
+    pruned, pruned_runs = outcomes(zoo(member), workload, preemptions=bound)
+    plain, plain_runs = outcomes(zoo(member), workload, prune=False, preemptions=bound)
     assert pruned == plain
     assert len(plain) > 1
     assert pruned_runs < plain_runs
