@@ -88,7 +88,9 @@ class LockableFile:
             users.discard(self)
             if not users:
                 while spare:
-                    os.close(spare.pop())
+                    descriptor = spare[-1]
+                    del spare[-1]  # not `pop`: a signal as that returned would lose the descriptor
+                    os.close(descriptor)
                 _descriptors.pop(_identity(self.status), None)
 
     def keep(self) -> None:
@@ -100,7 +102,8 @@ class LockableFile:
         with _descriptors_lock:
             kept = self._siblings().kept
             while kept:
-                kept.pop().close()
+                kept[-1].close()
+                kept.pop()
 
     def is_left_to_other_code(self) -> bool:
         """Whether this is the process's last handle on the file, while some other code has it open too."""

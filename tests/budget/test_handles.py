@@ -40,6 +40,7 @@ def from_another_thread(work):
         return thread.submit(work).result()
 
 sys.unraisablehook = lambda _: None  # Python reports an error in a fork's hook, and goes on
+descriptors = len(os.listdir("/proc/self/fd"))
 ledger = Ledger.create(sys.argv[1], cap=10**6, timeout_s=5)
 ops = map(str, itertools.count())
 for work in (lambda: reserve(ledger, next(ops), 1), fork):
@@ -51,11 +52,13 @@ for work in (lambda: reserve(ledger, next(ops), 1), fork):
         assert from_another_thread(lambda: reserve(ledger, next(ops), 1))
     print(number > 10)
 print(ledger.check())
+ledger.close()
+print(len(os.listdir("/proc/self/fd")) - descriptors)
 """
 
 
-def test_an_interrupt_at_any_moment_leaves_no_lock_held(location):
-    assert python(INTERRUPT_EVERYWHERE, location) == "True\nTrue\n[]\n"
+def test_an_interrupt_at_any_moment_leaves_no_lock_held_and_no_file_open(location):
+    assert python(INTERRUPT_EVERYWHERE, location) == "True\nTrue\n[]\n0\n"
 
 
 def test_alarms_reach_the_caller_and_leave_the_handle_working(path):
