@@ -23,6 +23,7 @@ STARTER = """
 import os, signal, sys, threading
 from harness import servers
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
 server = servers.start(sys.argv[1])
 server.hold_background_writes()
 signal.signal(signal.SIGINT, signal.SIG_IGN)
