@@ -93,7 +93,7 @@ class _Search:
             raise _SqliteLosesItsLocks
         self._foreign.update(((step.path, step.kind, step.start, step.end), step) for step in sqlite.foreign)
         yield run, sqlite
-        if run.diverged:
+        if run.diverged or len(run.decisions) < len(choices):  # or it was over before its race
             return
         if cost < self._bound:
             covered_to, last = -1, len(choices) - 1

@@ -223,3 +223,9 @@ def test_a_python_without_the_newer_os_functions_will_do(tmp_path):
     arguments = ("verify", zoo("article.py:JsonFile"), "--only", "race", "-x")
     ended = harness(*arguments, cwd=tmp_path, command=[sys.executable, "-c", start])
     assert (ended.returncode, "overspend" in ended.stdout) == (1, True)
+
+
+def test_a_worker_that_dies_before_the_race_fails_it(tmp_path):
+    workload = ("--workload", "reserve/reserve up to the cap")
+    status, checks, _ = verify(zoo("hostile.py:KillsItsOwnProcess"), "race", *workload, cwd=tmp_path)
+    assert (status, checks["race"]["violations"][0]["kind"]) == (1, "wrong_answer")
